@@ -1,0 +1,43 @@
+/* A sink reduces a stream into views. It always accepts: what lies past its limit, or cannot be
+ * applied on this thread, it spills and applies later. Under the lock. */
+#ifndef ACCRUE_DATA_SINK_H
+#define ACCRUE_DATA_SINK_H
+
+#include "data/reducer.h"
+#include "data/spill.h"
+#include "data/view.h"
+
+/* A stretch of the stream: view_bytes(&view) long. */
+struct sink_part {
+    struct view view;
+    const struct reducer *reducer;
+};
+
+struct sink {
+    int64_t capacity; /* the bytes that its parts hold */
+    int64_t limit;    /* nothing at or past this offset is applied; starts at capacity */
+    int64_t applied;  /* bytes, in all */
+    int error;        /* the first failure's class; after one, data is counted and dropped */
+    bool needs_mpi;   /* some part's reducer does */
+    struct spill spill;
+};
+
+/* `parts` must outlive the sink. Needs no lock. */
+void sink_init(struct sink *sink, const struct sink_part parts[], int count);
+
+/* Takes bytes [offset, offset + bytes) of the stream, which lie within capacity. Pieces may be
+   unaligned, split elements and come in any order; those put in order are applied in order. */
+void sink_put(struct sink *sink, int64_t offset, const char *data, int64_t bytes,
+              bool may_call_mpi);
+
+/* Applies what was spilled and now can be. Call it after moving the limit. */
+void sink_drain(struct sink *sink, bool may_call_mpi);
+
+/* The stream ends at `bytes`, all of it was put, and the limit is past it. Applies the rest, a
+   final partial element too; then applied == bytes, unless that needs MPI and may not call it. */
+void sink_finish(struct sink *sink, int64_t bytes, bool may_call_mpi);
+
+/* Drops whatever is spilled. A finished sink holds nothing. */
+void sink_clear(struct sink *sink);
+
+#endif

@@ -1,0 +1,48 @@
+/* Progress: entering the engine, waiting in it, and work put off until later. */
+#ifndef ACCRUE_ENGINE_PROGRESS_H
+#define ACCRUE_ENGINE_PROGRESS_H
+
+#include "util/list.h"
+
+#include <mpi.h>
+#include <stdint.h>
+
+/* Take and give up the lock for a user's call. Leaving hands unfinished work to the helper. */
+void engine_enter(void);
+void engine_leave(void);
+
+/* The lock's holder is inside a user's call, and not the helper thread. */
+extern bool engine_may_call_mpi;
+
+/* While this is above zero, packets are served when the application is elsewhere. */
+extern int64_t engine_duties;
+
+/* One pass over chores and arrivals, between enter and leave. True if anything moved. */
+bool engine_progress(void);
+
+/* All zeros to start: `struct wait wait = {0}; while (!done) engine_wait(&wait);` */
+struct wait {
+    int idle_passes;
+    int64_t idle_since; /* 0 until the wait has been idle for a while */
+    int64_t idle_time;  /* nanoseconds since anything moved, roughly */
+    int64_t last_poke;
+};
+
+/* One step of a wait, between enter and leave. May give up the lock for a moment. */
+void engine_wait(struct wait *wait);
+
+/* MPI_Wait that serves the engine and gives way to other ranks. Called without the lock. */
+int engine_wait_mpi(MPI_Request *request, MPI_Status *status);
+
+/* Work that every pass retries, on any thread, until it cancels itself. If the application leaves
+   first, the helper runs it within about half a millisecond. */
+struct chore {
+    struct list link;
+    bool (*run)(struct chore *chore); /* true if anything moved */
+};
+
+void chore_init(struct chore *chore, bool (*run)(struct chore *chore));
+void chore_schedule(struct chore *chore); /* harmless if it is scheduled */
+void chore_cancel(struct chore *chore);   /* harmless if it is not */
+
+#endif

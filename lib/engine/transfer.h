@@ -1,0 +1,47 @@
+/* Sends and receives: a source or a sink, joined to a peer. Under the lock. */
+#ifndef ACCRUE_ENGINE_TRANSFER_H
+#define ACCRUE_ENGINE_TRANSFER_H
+
+#include "data/sink.h"
+#include "data/source.h"
+#include "engine/channel.h"
+#include "engine/request.h"
+
+/* The caller fills in the first group, and keeps the struct in place until `done`. */
+struct send {
+    struct source source;
+    int rank, tag;
+    bool stable; /* the views stay unchanged until done, so they may be read in place */
+
+    bool done;
+    int error;
+};
+
+struct receive {
+    struct sink sink;
+    int rank, tag; /* may be wildcards; the message's once matched */
+    bool exact;    /* a shorter message is an error too */
+    bool greedy;   /* takes the whole message whatever the limit, and spills it */
+
+    bool matched;
+    bool arrived; /* all data is applied or spilled, or there is an error */
+    bool done;    /* all data is applied, or there is an error */
+    int64_t bytes; /* the message's length, once matched */
+    int error;     /* a message of the wrong length is consumed, and none of it applied */
+};
+
+/* Each adds one to request->pending, and takes it off when done, which may be at once. A send
+   moves what it can before it returns. Neither looks for arrivals. */
+void send_start(struct send *send, struct channel *channel, struct Accrue_Request_s *request);
+void receive_start(struct receive *receive, struct channel *channel,
+                   struct Accrue_Request_s *request);
+
+/* Raises the sink's limit, before or after the match. It must reach capacity in the end, or the
+   receive is never done. Lower `sink.limit` directly, before receive_start. */
+void receive_open(struct receive *receive, int64_t limit);
+
+/* MPI_SUCCESS, or error_set with the cause. They need no lock once the transfer is done. */
+int send_result(const struct send *send);
+int receive_result(const struct receive *receive);
+
+#endif

@@ -1,0 +1,50 @@
+/* Errors: described once where they are diagnosed, raised once where the public call returns. */
+#ifndef ACCRUE_UTIL_ERROR_H
+#define ACCRUE_UTIL_ERROR_H
+
+#include <mpi.h>
+#include <stdbool.h>
+
+enum { ERROR_TEXT_MAX = 512 };
+
+/* Returns from the caller if `call` gives an error. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        const int try_code = (call);                                                               \
+        if (__builtin_expect(try_code != MPI_SUCCESS, 0))                                          \
+            return try_code;                                                                       \
+    } while (0)
+
+/* Describes the failure of an MPI call, and gives its class. */
+#define CHECK_MPI(call) error_from_mpi((call), #call)
+#define TRY_MPI(call) TRY(CHECK_MPI(call))
+
+/* Records this thread's error text and gives `class`. Name the argument and its value. */
+#define error_set(class, ...) (error_describe(__VA_ARGS__), (class))
+#define error_no_memory(what) error_set(MPI_ERR_NO_MEM, "no memory for %s", (what))
+
+void error_describe(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+int error_describe_mpi(int code, const char *call) __attribute__((cold));
+
+static inline int error_from_mpi(int code, const char *call)
+{
+    if (code == MPI_SUCCESS)
+        return MPI_SUCCESS;
+    const int class = error_describe_mpi(code, call);
+    return class == MPI_SUCCESS ? MPI_ERR_OTHER : class;
+}
+
+/* Puts the public call's name in front of the text, and returns `code`. */
+int error_name_call(const char *call, int code);
+
+/* The same, then calls the object's error handler. Both pass MPI_SUCCESS through, and are called
+   without the lock. MPI_COMM_NULL and MPI_WIN_NULL stand for MPI_COMM_WORLD. */
+int error_raise(MPI_Comm comm, const char *call, int code);
+int error_raise_win(MPI_Win win, const char *call, int code);
+
+bool error_is_fatal(MPI_Comm comm);
+
+/* One line on stderr. */
+void error_warn(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+
+#endif
