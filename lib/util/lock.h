@@ -15,6 +15,9 @@ void lock_release(void);
 /* Another thread is waiting for the lock: a holder that loops should let it in. */
 bool lock_is_wanted(void);
 
+/* Lets a waiting thread have the lock, then takes it back. */
+void lock_hand_over(void);
+
 /* For a callback that runs under MPI's own lock. Fails rather than wait for a holder that may in
    turn be waiting for MPI. */
 bool lock_acquire_inside_mpi(void);

@@ -30,6 +30,9 @@ struct settings {
 
 enum { SETTINGS_COUNT = sizeof(struct settings) / sizeof(int64_t), SETTING_TEXT_MAX = 64 };
 
+/* The first CHANNEL_SETTINGS rows may also come from info, and must agree on all ranks. */
+enum { CHANNEL_SETTINGS = 6, INBOX_SIZE_MIN = 16384 };
+
 /* The environment's values, once settings_load has succeeded. */
 extern struct settings settings;
 
