@@ -1,0 +1,39 @@
+# One make for the whole tree. Each folder's local.mk adds to the lists below.
+
+ACLOCAL_AMFLAGS = -I build-aux
+
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir)/include -I$(top_srcdir)/lib
+AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS)
+# Programs that stay in the build tree are plain executables, not libtool's wrapper scripts.
+AM_LDFLAGS = -no-install
+LDADD = lib/libaccrue.la -lm
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+noinst_HEADERS =
+TESTS =
+EXTRA_DIST =
+CLEANFILES =
+
+include lib/local.mk
+include lib/util/local.mk
+include lib/data/local.mk
+include lib/transport/local.mk
+include lib/engine/local.mk
+include lib/p2p/local.mk
+include lib/halo/local.mk
+include lib/rma/local.mk
+
+include prototypes/local.mk
+
+include tests/local.mk
+include tests/data/local.mk
+include tests/p2p/local.mk
+include tests/property/local.mk
+include tests/halo/local.mk
+include tests/rma/local.mk

@@ -1,0 +1,1 @@
+# What lib/data adds to the build.

@@ -1,0 +1,1 @@
+# What lib/engine adds to the build.

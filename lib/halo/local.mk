@@ -1,0 +1,1 @@
+# What lib/halo adds to the build.

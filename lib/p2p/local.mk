@@ -1,0 +1,1 @@
+# What lib/p2p adds to the build.

@@ -1,0 +1,1 @@
+# What lib/rma adds to the build.

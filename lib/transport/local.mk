@@ -1,0 +1,1 @@
+# What lib/transport adds to the build.

@@ -1,0 +1,1 @@
+# What lib/util adds to the build.

@@ -1,0 +1,1 @@
+# What prototypes adds to the build.

@@ -1,0 +1,1 @@
+# What tests/data adds to the build.

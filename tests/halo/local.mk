@@ -1,0 +1,1 @@
+# What tests/halo adds to the build.

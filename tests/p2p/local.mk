@@ -1,0 +1,1 @@
+# What tests/p2p adds to the build.

@@ -1,0 +1,1 @@
+# What tests/property adds to the build.

@@ -1,0 +1,1 @@
+# What tests/rma adds to the build.
