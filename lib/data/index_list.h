@@ -2,16 +2,39 @@
 #ifndef ACCRUE_DATA_INDEX_LIST_H
 #define ACCRUE_DATA_INDEX_LIST_H
 
-#include <stdint.h>
+#include "data/shape.h"
+
+enum { BOX_AXES = 3 };
 
 /* All zeros is an empty list. */
 struct index_list {
     int64_t count;
-    int64_t min, max; /* meaningless when empty */
+    int64_t min, max;   /* meaningless when empty */
+    const int *indices; /* all of them, whatever else was recognised */
+
+    int axes; /* above 0: the list is a box, given fastest axis first */
+    int64_t counts[BOX_AXES], strides[BOX_AXES];
+    int64_t span_count; /* above 0: the list is a few long ranges */
+    struct span *spans; /* the list's one allocation, which holds the indices too */
+    int64_t capacity;
 };
 
 /* Copies `indices`, reusing the list's memory. The caller checks `min`. */
 int index_list_set(struct index_list *list, const int indices[], int64_t count);
 void index_list_free(struct index_list *list);
+
+/* A list that only points at `indices`, and need not be freed. */
+void index_list_borrow(struct index_list *list, const int indices[], int64_t count);
+
+/* The indices are min, min + 1, ... max. */
+static inline bool index_list_is_range(const struct index_list *list)
+{
+    return list->axes == 1 && list->strides[0] == 1;
+}
+
+/* The shape of the listed entries, where entry i is `entry` moved by i * extent. It is built in
+   `levels`, and points into the list. */
+const struct shape *index_list_shape(const struct index_list *list, const struct shape *entry,
+                                     int64_t extent, struct shape levels[BOX_AXES]);
 
 #endif

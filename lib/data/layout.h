@@ -2,7 +2,12 @@
 #ifndef ACCRUE_DATA_LAYOUT_H
 #define ACCRUE_DATA_LAYOUT_H
 
+#include "data/kernel.h"
+#include "data/shape.h"
+#include "util/base.h"
+
 #include <mpi.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -13,14 +18,51 @@ struct layout {
     int64_t true_lb, true_ub; /* the bytes that one element touches */
     bool dense;               /* any number of elements are one block, which starts at true_lb */
     bool predefined;          /* lives for ever, so counting it is free */
+
+    unsigned ops;               /* a bit for each `enum op` that applies */
+    enum value value;           /* what its basic type holds */
+    MPI_Datatype type;          /* of a predefined layout */
+    const struct layout *basic; /* the one predefined type that it is made of, or NULL */
+    int64_t lb;
+    const struct shape *shape;
+    const struct shape *value_shape; /* the same, but a value with a hole in it is one block */
 };
 
+/* The predefined layouts, hashed by handle. Filled by the first layout_find. */
+enum { LAYOUT_TABLE_BITS = 9 };
+extern const struct layout *_Atomic layout_table[1 << LAYOUT_TABLE_BITS];
+
+static inline uint64_t layout_slot(MPI_Datatype type)
+{
+    return hash_bits((uintptr_t)type, LAYOUT_TABLE_BITS);
+}
+
+int layout_find(MPI_Datatype type, const char *name, const struct layout **layout);
+void layout_count(const struct layout *layout, int change);
+
 /* Gives a counted reference, which outlives MPI_Type_free. `name` is the argument's name, for the
-   error. Called without the lock. */
-int layout_get(MPI_Datatype type, const char *name, const struct layout **layout);
+   error. Called without the lock, after lifetime_begin. */
+static inline int layout_get(MPI_Datatype type, const char *name, const struct layout **layout)
+{
+    const struct layout *known =
+        atomic_load_explicit(&layout_table[layout_slot(type)], memory_order_acquire);
+    if (unlikely(!known || known->type != type))
+        return layout_find(type, name, layout);
+    *layout = known;
+    return MPI_SUCCESS;
+}
 
 /* Neither calls MPI, and both are safe on any thread, with or without the lock. */
-void layout_retain(const struct layout *layout);
-void layout_release(const struct layout *layout);
+static inline void layout_retain(const struct layout *layout)
+{
+    if (!layout->predefined)
+        layout_count(layout, 1);
+}
+
+static inline void layout_release(const struct layout *layout)
+{
+    if (!layout->predefined)
+        layout_count(layout, -1);
+}
 
 #endif

@@ -2,12 +2,19 @@
 #ifndef ACCRUE_DATA_REDUCER_H
 #define ACCRUE_DATA_REDUCER_H
 
-#include "data/layout.h"
+#include "data/view.h"
 
 struct reducer {
     bool needs_mpi; /* goes through MPI_Reduce_local, so only inside a user's call */
     bool replaces;  /* MPI_REPLACE */
     bool symmetric; /* swapping the operands gives the same bits */
+
+    int code;                    /* the kernel's */
+    const struct kernel *kernel; /* NULL for a user op */
+    int64_t unit;                /* it takes whole multiples of this many bytes */
+    MPI_Op op;
+    MPI_Datatype type;
+    MPI_Datatype keeper; /* a type built on `type`, which keeps it alive */
 };
 
 /* Checks the pair. `prefer_mpi` is ACCRUE_KERNELS=mpi. Called without the lock. */
@@ -18,6 +25,21 @@ int reducer_init(struct reducer *reducer, MPI_Op op, MPI_Datatype type, const st
    MPI_Type_free, until reducer_drop_type. Both are called without the lock. */
 int reducer_keep_type(struct reducer *reducer);
 void reducer_drop_type(struct reducer *reducer);
+
+/* The shape of one element whose blocks the reducer's kernel takes. */
+static inline const struct shape *reducer_shape(const struct reducer *reducer,
+                                                const struct layout *layout)
+{
+    return reducer->replaces ? layout->shape : layout->value_shape;
+}
+
+/* Reduces whole units into bytes [from, from + bytes) of the packed view. Under the lock. */
+int reducer_apply(const struct reducer *reducer, const struct view *view, int64_t from,
+                  const char *data, int64_t bytes);
+
+/* The same for the first `bytes` of one unit, where a message ends. `data` has room for two. */
+int reducer_apply_partly(const struct reducer *reducer, const struct view *view, int64_t from,
+                         char *data, int64_t bytes);
 
 /* The instruction set that the kernels use in this process. */
 const char *reducer_instruction_set(void);

@@ -14,21 +14,48 @@ struct sink_part {
 };
 
 struct sink {
-    int64_t capacity; /* the bytes that its parts hold */
-    int64_t limit;    /* nothing at or past this offset is applied; starts at capacity */
-    int64_t applied;  /* bytes, in all */
-    int error;        /* the first failure's class; after one, data is counted and dropped */
-    bool needs_mpi;   /* some part's reducer does */
-    struct spill spill;
+    int64_t capacity;   /* the bytes that its parts hold */
+    int64_t limit;      /* nothing at or past this offset is applied; starts at capacity */
+    int64_t applied;    /* bytes, in all */
+    int error;          /* the first failure's class; after one, data is counted and dropped */
+    bool needs_mpi;     /* some part's reducer does */
+    struct spill spill; /* what waits for the limit to move, or for leave to call MPI */
+
+    struct piece *splits;         /* a tree of the units that have come only in part */
+    const struct sink_part *part; /* the last one written to */
+    int64_t part_start;           /* its offset in the stream */
+    char *block;                  /* the whole stream, if it is one block that a kernel takes */
 };
 
 /* `parts` must outlive the sink. Needs no lock. */
-void sink_init(struct sink *sink, const struct sink_part parts[], int count);
+static inline void sink_init(struct sink *sink, const struct sink_part parts[], int count)
+{
+    int64_t capacity = 0;
+    bool needs_mpi = false;
+    for (int i = 0; i < count; i++) {
+        capacity += view_bytes(&parts[i].view);
+        needs_mpi |= parts[i].reducer->needs_mpi;
+    }
+    sink->capacity = sink->limit = capacity;
+    sink->applied = sink->part_start = 0;
+    sink->error = MPI_SUCCESS;
+    sink->needs_mpi = needs_mpi;
+    sink->spill = (struct spill){NULL, NULL};
+    sink->splits = NULL;
+    sink->part = parts;
+    sink->block = count == 1 && !needs_mpi ? view_block(&parts->view) : NULL;
+}
 
 /* Takes bytes [offset, offset + bytes) of the stream, which lie within capacity. Pieces may be
    unaligned, split elements and come in any order; those put in order are applied in order. */
 void sink_put(struct sink *sink, int64_t offset, const char *data, int64_t bytes,
               bool may_call_mpi);
+
+/* Puts all of `view`, which must be apart from the sink's views, at `offset`. */
+void sink_put_view(struct sink *sink, int64_t offset, const struct view *view, bool may_call_mpi);
+
+/* Puts every piece of `spill` without copying it, and leaves `spill` empty. */
+void sink_take(struct sink *sink, struct spill *spill, bool may_call_mpi);
 
 /* Applies what was spilled and now can be. Call it after moving the limit. */
 void sink_drain(struct sink *sink, bool may_call_mpi);

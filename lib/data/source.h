@@ -5,16 +5,41 @@
 #include "data/spill.h"
 #include "data/view.h"
 
+#include <string.h>
+
 struct source {
     int64_t bytes;  /* in all */
     int64_t offset; /* read so far */
+
+    const char *block;       /* the whole stream, if it is one block of the user's memory */
+    const struct view *view; /* the last one read from */
+    int64_t view_start;      /* its offset in the stream */
+    struct spill snapshot;
 };
 
 /* `views` must outlive the source. Needs no lock. */
-void source_init(struct source *source, const struct view views[], int count);
+static inline void source_init(struct source *source, const struct view views[], int count)
+{
+    int64_t bytes = 0;
+    for (int i = 0; i < count; i++)
+        bytes += view_bytes(&views[i]);
+    *source = (struct source){
+        .bytes = bytes, .block = count == 1 ? view_block(views) : NULL, .view = views};
+}
+
+void source_gather(struct source *source, char *packet, int64_t bytes);
 
 /* Packs the next `bytes`, which may end anywhere. */
-void source_read(struct source *source, char *packet, int64_t bytes);
+static inline void source_read(struct source *source, char *packet, int64_t bytes)
+{
+    if (unlikely(!source->block || bytes == 0)) {
+        source_gather(source, packet, bytes);
+        return;
+    }
+    const char *next = source->block + source->offset;
+    source->offset += bytes;
+    memcpy(packet, next, (size_t)bytes);
+}
 
 /* The next `bytes` where they lie, if they are one block of the user's memory, else NULL. */
 const char *source_peek(const struct source *source, int64_t bytes);
@@ -24,6 +49,9 @@ void source_skip(struct source *source, int64_t bytes);
 bool source_snapshot(struct source *source);
 
 /* Frees what is left of a snapshot. A source that was read to its end holds nothing. */
-void source_clear(struct source *source);
+static inline void source_clear(struct source *source)
+{
+    spill_clear(&source->snapshot);
+}
 
 #endif

@@ -1,0 +1,94 @@
+/* Kernels: the loops that combine packed values with memory, one for each value type and op. */
+#ifndef ACCRUE_DATA_KERNEL_H
+#define ACCRUE_DATA_KERNEL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The predefined ops, named as MPI does. */
+#define OPS(X)                                                                                     \
+    X(SUM)                                                                                         \
+    X(REPLACE)                                                                                     \
+    X(MAX) X(MIN) X(PROD) X(LAND) X(LOR) X(LXOR) X(BAND) X(BOR) X(BXOR) X(MAXLOC) X(MINLOC)
+
+enum op {
+#define OP_ENUMERATOR(name) OP_##name,
+    OPS(OP_ENUMERATOR)
+#undef OP_ENUMERATOR
+        OP_COUNT
+};
+
+/* What a value is to the processor. Many of MPI's types share one. */
+enum value {
+    VALUE_OPAQUE, /* can only be copied */
+    VALUE_I8,
+    VALUE_I16,
+    VALUE_I32,
+    VALUE_I64,
+    VALUE_I128,
+    VALUE_U8,
+    VALUE_U16,
+    VALUE_U32,
+    VALUE_U64,
+    VALUE_FLOAT,
+    VALUE_DOUBLE,
+    VALUE_LONG_DOUBLE,
+    VALUE_QUAD,
+    VALUE_FLOAT_COMPLEX,
+    VALUE_DOUBLE_COMPLEX,
+    VALUE_LONG_DOUBLE_COMPLEX,
+    VALUE_QUAD_COMPLEX,
+    VALUE_SHORT_INT,
+    VALUE_INT_INT,
+    VALUE_LONG_INT,
+    VALUE_FLOAT_INT,
+    VALUE_DOUBLE_INT,
+    VALUE_LONG_DOUBLE_INT,
+    VALUE_I64_I64,
+    VALUE_FLOAT_FLOAT,
+    VALUE_DOUBLE_DOUBLE,
+    VALUE_COUNT
+};
+
+/* `count` blocks of `bytes` each. Block i lies `stride * (indices ? indices[i] : i)` bytes into
+   memory, and `step * i` bytes into the packed data. */
+struct run {
+    int64_t count, bytes;
+    int64_t stride, step;
+    const int *indices;
+};
+
+/* memory = packed op memory, block by block in order. Neither side need be aligned, and a block
+   holds whole values. */
+struct kernel {
+    void (*block)(char *memory, const char *packed, int64_t bytes);
+    void (*run)(char *memory, const char *packed, const struct run *run);
+    uint8_t width;    /* the packed bytes of one value */
+    uint8_t overhang; /* memory touched past a block's end: MPI_SHORT_INT has a hole */
+    bool symmetric;   /* swapping the operands gives the same bits */
+};
+
+/* A code names a kernel, and is the same in every process. */
+enum { KERNEL_CODES = VALUE_COUNT * OP_COUNT };
+
+static inline int kernel_code(enum value value, enum op op)
+{
+    return (int)value * OP_COUNT + (int)op;
+}
+
+extern const struct kernel *kernel_table[KERNEL_CODES];
+
+/* Fills the table for the best instruction set that the processor and the settings allow. Any
+   thread may call it, any number of times; layout_get does. */
+void kernels_load(void);
+
+/* NULL unless `code`, which may come from a packet, names a kernel. */
+static inline const struct kernel *kernel_from_code(uint64_t code)
+{
+    return code < KERNEL_CODES ? kernel_table[code] : 0;
+}
+
+/* packed = memory. */
+void run_pack(const char *memory, char *packed, const struct run *run);
+
+#endif
