@@ -1,0 +1,27 @@
+/* What the harness's own files share. */
+#ifndef ACCRUE_TESTS_HARNESS_INTERNAL_H
+#define ACCRUE_TESTS_HARNESS_INTERNAL_H
+
+#include "harness.h"
+
+/* Applies one word of a job, before MPI_Init. False if it is not known. */
+bool job_apply(const char *word);
+
+/* The host MPI has started, and has polled its network. */
+void host_started(void);
+
+/* A test's failures on this rank. */
+struct verdict {
+    int failures;
+    int line; /* of the first, like what follows */
+    char file[128];
+    char text[512];
+};
+
+void verdict_begin(const char *test);
+const struct verdict *verdict_end(void);
+
+/* A signal handler that reports the running test and ends the process. */
+void verdict_time_out(int signal);
+
+#endif

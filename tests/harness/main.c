@@ -1,0 +1,146 @@
+/* Runs one job's tests under CUnit on every rank, and has rank 0 report for all. */
+#include "internal.h"
+
+#include <CUnit/Basic.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct test *all_tests;
+static const char *skip_reason;
+static int passed, failed, skipped;
+
+void harness_skip(const char *reason)
+{
+    skip_reason = reason;
+}
+
+static void restart_clock(void)
+{
+    const int64_t usual = harness.large || harness.sanitized ? 300 : 60;
+    alarm((unsigned)harness_option("TEST_TIMEOUT", usual));
+}
+
+/* Gives CUnit one assertion for each rank. */
+static bool combine_verdicts(void)
+{
+    struct verdict *verdicts = harness_alloc((size_t)harness.size * sizeof *verdicts);
+    MPI_Allgather(verdict_end(), sizeof *verdicts, MPI_BYTE, verdicts, sizeof *verdicts, MPI_BYTE,
+                  MPI_COMM_WORLD);
+    bool all_held = true;
+    for (int rank = 0; rank < harness.size; rank++) {
+        const struct verdict *verdict = &verdicts[rank];
+        char text[sizeof verdict->text + 32];
+        snprintf(text, sizeof text, "rank %d: %s", rank, verdict->text);
+        if (!CU_assertImplementation(verdict->failures == 0, (unsigned)verdict->line, text,
+                                     verdict->file, "", CU_FALSE))
+            all_held = false;
+    }
+    free(verdicts);
+    return all_held;
+}
+
+static void run_current_test(void)
+{
+    const struct test *test = all_tests;
+    while (strcmp(test->name, CU_get_current_test()->pName) != 0)
+        test++;
+
+    skip_reason = NULL;
+    verdict_begin(test->name);
+    restart_clock();
+    const unsigned earlier_failures = CU_get_number_of_failures();
+    test->run();
+    if (CU_get_number_of_failures() > earlier_failures)
+        FAIL("a CUnit assertion failed");
+
+    if (!combine_verdicts()) {
+        failed++;
+    } else if (skip_reason) {
+        skipped++;
+        if (harness.rank == 0)
+            printf("(skipped: %s) ", skip_reason);
+    } else {
+        passed++;
+    }
+}
+
+static void run_suite(const char *program, const char *only, int count)
+{
+    if (CU_initialize_registry() != CUE_SUCCESS)
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+    CU_set_error_action(CUEA_ABORT);
+    CU_pSuite suite = CU_add_suite(program, NULL, NULL);
+    for (const struct test *test = all_tests; test < all_tests + count; test++) {
+        const bool chosen = only ? strcmp(test->name, only) == 0 : test->large == harness.large;
+        if (chosen && !CU_get_test_by_name(test->name, suite))
+            CU_add_test(suite, test->name, run_current_test);
+    }
+    if (harness.rank == 0) {
+        CU_basic_set_mode(CU_BRM_VERBOSE);
+        CU_basic_run_suite(suite);
+    } else {
+        CU_run_suite(suite);
+    }
+    CU_cleanup_registry();
+}
+
+static bool start_mpi(void)
+{
+    int provided = MPI_THREAD_SINGLE;
+    MPI_Init_thread(NULL, NULL, harness.thread_level, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &harness.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &harness.size);
+    harness_barrier();
+    host_started();
+    return provided >= harness.thread_level;
+}
+
+static void finish_mpi(void)
+{
+    verdict_begin("MPI_Finalize");
+    restart_clock();
+    harness_barrier();
+    /* Over TCP, MPICH 4.0 can hang in MPI_Finalize if a rank still has traffic under way
+       (pmodels/mpich pull request 6596). */
+    if (getenv("UCX_TLS"))
+        harness_sleep(0.1);
+    MPI_Finalize();
+}
+
+int harness_main(int argc, char **argv, const char *jobs, const struct test *tests, int count)
+{
+    if (argc == 2 && strcmp(argv[1], "--jobs") == 0)
+        return puts(jobs) < 0;
+
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    harness.sanitized = true;
+#endif
+    harness.seed = (uint64_t)harness_option("TEST_SEED", 1);
+    const char *only = NULL;
+    for (int i = 1; i < argc; i++) {
+        if (strncmp(argv[i], "only=", strlen("only=")) == 0) {
+            only = argv[i] + strlen("only=");
+        } else if (!job_apply(argv[i])) {
+            fprintf(stderr, "FAILED: a job has no word \"%s\"\n", argv[i]);
+            return EXIT_FAILURE;
+        }
+    }
+
+    all_tests = tests;
+    signal(SIGALRM, verdict_time_out);
+    restart_clock();
+    if (start_mpi())
+        run_suite(argv[0], only, count);
+    if (passed + failed + skipped == 0) {
+        FAIL("no test ran");
+        failed++;
+    }
+    if (harness.rank == 0)
+        printf("tally: %d passed, %d failed, %d skipped\n", passed, failed, skipped);
+    fflush(stdout);
+    finish_mpi();
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
