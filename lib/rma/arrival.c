@@ -1,0 +1,75 @@
+/* Takes a window's packets as they arrive, on any thread. Each is applied at once, which keeps
+ * updates in order and atomic, and leaves it to the transport to hold a fast origin back. */
+#include "rma/link.h"
+
+static bool window_apply(const struct window *window, const struct header *header,
+                         const char *payload, int64_t bytes)
+{
+    if (bytes == 0 || unlikely(window->drops_updates))
+        return true;
+    if (header->flags & FLAG_BLOCK)
+        return region_apply_block(&window->region, header->value, header->spare, payload, bytes);
+    return region_apply_records(&window->region, payload, bytes);
+}
+
+static bool counters_raise(int64_t counters[], int count, int which)
+{
+    if (which < 0 || which >= count)
+        return false;
+    counters[which]++;
+    return true;
+}
+
+static bool link_take_answers(struct link *link, int64_t count)
+{
+    if (!link || count < 1 || count > link->asked - link->answered)
+        return false;
+    link->answered += count;
+    return true;
+}
+
+static bool window_answer(struct window *window, int rank)
+{
+    struct link *link = window->links[rank] ? window->links[rank] : link_create(window, rank);
+    if (link)
+        link_answer(link);
+    return link != NULL;
+}
+
+static bool window_take_signal(struct window *window, const struct header *header)
+{
+    switch (header->flags & ~FLAG_BLOCK) {
+    case 0:
+        return true;
+    case FLAG_NOTIFY:
+        return counters_raise(window->counters, WINDOW_COUNTERS, header->tag);
+    case FLAG_FLUSH:
+        return window_answer(window, header->rank);
+    case FLAG_ANSWER:
+        return link_take_answers(window->links[header->rank], header->value);
+    case FLAG_FENCE:
+        return counters_raise(window->fence_arrivals, FENCE_ROUNDS, header->tag);
+    default:
+        return false;
+    }
+}
+
+/* Tells the origin, if there is room, so that its flush fails rather than waits. */
+static void window_refuse(const struct window *window, struct peer *peer)
+{
+    struct header header = channel_service_header(window->channel);
+    header.flags = FLAG_REFUSAL;
+    if (peer_claim(peer, 0))
+        peer_commit(peer, &header, 0);
+    peer_fail(peer, "it sent a one-sided packet that could not be applied");
+}
+
+void window_arrive(struct service *service, struct peer *peer, const struct header *header,
+                   const char *payload, int64_t bytes)
+{
+    struct window *window = container_of(service, struct window, service);
+    if (unlikely(header->flags == FLAG_REFUSAL))
+        peer_fail(peer, "it refused a one-sided packet");
+    else if (!window_apply(window, header, payload, bytes) || !window_take_signal(window, header))
+        window_refuse(window, peer);
+}

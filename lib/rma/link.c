@@ -1,0 +1,249 @@
+/* Sends updates: short ones gathered into batches, long ones packed straight into packets. */
+#include "rma/link.h"
+
+#include <stdlib.h>
+
+/* While updates are streaming out, unfilled batches are sent this often, and no oftener. */
+enum { BATCH_DELAY = 250 * MICROSECOND };
+
+static const struct signal no_signal;
+
+static struct header link_header(const struct link *link, struct signal signal)
+{
+    struct header header = channel_service_header(link->window->channel);
+    header.flags = (uint8_t)signal.flags;
+    header.tag = signal.tag;
+    return header;
+}
+
+static void header_address(struct header *header, int64_t offset, int code)
+{
+    header->flags |= FLAG_BLOCK;
+    header->value = offset;
+    header->spare = (uint16_t)code;
+}
+
+int link_wait(const struct link *link, struct wait *wait)
+{
+    if (unlikely(link->peer->failure))
+        return peer_error(link->peer, link->rank);
+    engine_wait(wait);
+    return MPI_SUCCESS;
+}
+
+static void link_drop_batch(struct link *link)
+{
+    struct window *window = link->window;
+    batch_return(&window->batches, link->batch);
+    link->batch = NULL;
+    link->fill = link->room = 0;
+    list_remove(&link->waiting);
+    if (list_is_empty(&window->waiting))
+        chore_cancel(&window->expiry);
+}
+
+/* A batch of one block goes bare, so that a lone short update stays within a cache line. Gives how
+   many of the batch's bytes the header has taken over. */
+static int64_t link_strip_batch(const struct link *link, struct header *header)
+{
+    struct record record;
+    memcpy(&record, link->batch->records, sizeof record);
+    if (record.form != RECORD_BLOCK || link->fill != (int64_t)sizeof record + record.bytes)
+        return 0;
+    header_address(header, record.offset, record.code);
+    return sizeof record;
+}
+
+/* False if there is no room now. */
+static bool link_try_signal(struct link *link, struct signal signal)
+{
+    struct header header = link_header(link, signal);
+    const int64_t skip = link->fill > 0 ? link_strip_batch(link, &header) : 0;
+    const int64_t bytes = link->fill - skip;
+    char *packet = peer_claim(link->peer, bytes);
+    if (!packet)
+        return false;
+    if (link->batch) {
+        memcpy(packet, link->batch->records + skip, (size_t)bytes);
+        link_drop_batch(link);
+    }
+    peer_commit(link->peer, &header, bytes);
+    return true;
+}
+
+int link_signal(struct link *link, struct signal signal)
+{
+    struct wait wait = {0};
+    while (!link_try_signal(link, signal))
+        TRY(link_wait(link, &wait));
+    return MPI_SUCCESS;
+}
+
+/* True once the link has no batch. One for a failed peer is dropped: a flush reports that. */
+static bool link_try_release(struct link *link)
+{
+    if (link->batch && unlikely(link->peer->failure))
+        link_drop_batch(link);
+    return !link->batch || link_try_signal(link, no_signal);
+}
+
+static bool links_expire(struct chore *chore)
+{
+    struct window *window = container_of(chore, struct window, expiry);
+    if (window->senders > 0) {
+        const int64_t now = clock_now();
+        if (now - window->expired_at < BATCH_DELAY)
+            return false;
+        window->expired_at = now;
+    }
+    bool moved = false;
+    list_for_each (member, &window->waiting)
+        moved |= link_try_release(container_of(member, struct link, waiting));
+    return moved;
+}
+
+static bool link_try_answer(struct chore *chore)
+{
+    struct link *link = container_of(chore, struct link, answer);
+    if (peer_claim(link->peer, 0)) {
+        struct header header = link_header(link, (struct signal){.flags = FLAG_ANSWER});
+        header.value = link->owed;
+        link->owed = 0;
+        peer_commit(link->peer, &header, 0);
+    } else if (!link->peer->failure) {
+        chore_schedule(chore);
+        return false;
+    }
+    chore_cancel(chore);
+    return true;
+}
+
+void link_answer(struct link *link)
+{
+    link->owed++;
+    link_try_answer(&link->answer);
+}
+
+/* When the budget is spent, the oldest batch goes early to make way. */
+static int link_open_batch(struct link *link)
+{
+    struct window *window = link->window;
+    struct wait wait = {0};
+    while (!link->batch && !(link->batch = batch_take(&window->batches))) {
+        if (list_is_empty(&window->waiting))
+            return error_no_memory("a batch of updates");
+        if (!link_try_release(container_of(window->waiting.next, struct link, waiting)))
+            TRY(link_wait(link, &wait));
+    }
+    if (link->room == 0) {
+        link->room = min64(window->batches.room, link->packet_bytes);
+        list_append(&window->waiting, &link->waiting);
+        chore_schedule(&window->expiry);
+    }
+    return MPI_SUCCESS;
+}
+
+static struct signal update_signal(const struct update *update)
+{
+    if (update->counter == NO_COUNTER || update_left(update) > 0)
+        return no_signal;
+    return (struct signal){.flags = FLAG_NOTIFY, .tag = update->counter};
+}
+
+/* Adds what fits to the batch, which goes at once if it is full or notifies. */
+static int link_gather(struct link *link, struct update *update)
+{
+    TRY(link_open_batch(link));
+    const int64_t room = max64(link->room, update_least_room(update));
+    link->fill += update_encode(update, link->batch->records + link->fill, room - link->fill);
+    link->is_dirty = true;
+    if (update_left(update) == 0 && update->counter == NO_COUNTER)
+        return MPI_SUCCESS;
+    return link_signal(link, update_signal(update));
+}
+
+/* Sends the next packet of a long update, behind any batch. */
+static int link_stream(struct link *link, struct update *update)
+{
+    const int64_t offset = update->offset + update->done;
+    const int64_t room = max64(link->packet_bytes, update_least_room(update));
+    int64_t bytes = update->shape ? room : update_portion(update, room);
+    struct wait wait = {0};
+    char *packet = NULL;
+    while (!link_try_release(link) || !(packet = peer_claim(link->peer, bytes)))
+        TRY(link_wait(link, &wait));
+
+    if (update->shape)
+        bytes = update_encode(update, packet, room);
+    else
+        update_read(update, packet, bytes);
+    struct header header = link_header(link, update_signal(update));
+    if (!update->shape)
+        header_address(&header, offset, update->code);
+    peer_commit(link->peer, &header, bytes);
+    link->is_dirty = true;
+    return MPI_SUCCESS;
+}
+
+static int link_step(struct link *link, struct update *update)
+{
+    /* A notification goes at once, so it gains from a batch only by sharing the packet. */
+    const bool is_urgent = update->counter != NO_COUNTER && !link->batch;
+    if (is_urgent || update_left(update) > link->short_max)
+        return link_stream(link, update);
+    return link_gather(link, update);
+}
+
+int link_send(struct link *link, struct update *update)
+{
+    if (unlikely(link->peer->failure))
+        return peer_error(link->peer, link->rank);
+    link->window->senders++;
+    int code = link_step(link, update);
+    while (code == MPI_SUCCESS && update_left(update) > 0) {
+        /* The helper stands back while this thread is in the engine, so serve arrivals here. */
+        engine_progress();
+        code = link_step(link, update);
+    }
+    link->window->senders--;
+    return code;
+}
+
+struct link *link_create(struct window *window, int rank)
+{
+    struct link *link = malloc(sizeof *link);
+    if (!link)
+        return NULL;
+    struct peer *peer = channel_peer(window->channel, rank);
+    const int64_t chunk = window->channel->settings.chunk_size;
+    const int64_t packet_bytes = chunk > 0 ? min64(chunk, peer->max_payload) : peer->best_payload;
+    *link = (struct link){.short_max = min64(packet_bytes / 8, window->batches.room / 2),
+                          .packet_bytes = packet_bytes,
+                          .window = window,
+                          .peer = peer,
+                          .rank = rank,
+                          .previous = window->last_link};
+    list_init(&link->waiting);
+    chore_init(&link->answer, link_try_answer);
+    return window->links[rank] = window->last_link = link;
+}
+
+void links_open(struct window *window)
+{
+    batch_pool_init(&window->batches, window->channel->settings.buffer, window->size);
+    list_init(&window->waiting);
+    chore_init(&window->expiry, links_expire);
+}
+
+void links_close(struct window *window)
+{
+    while (window->last_link) {
+        struct link *link = window->last_link;
+        window->last_link = link->previous;
+        if (link->batch)
+            link_drop_batch(link);
+        chore_cancel(&link->answer);
+        free(link);
+    }
+    batch_pool_clear(&window->batches);
+}

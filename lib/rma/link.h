@@ -1,0 +1,78 @@
+/* A link is a window's traffic with one other rank, and the packets that it is made of. All of it
+ * is under the lock, and whatever waits lets other threads in. */
+#ifndef ACCRUE_RMA_LINK_H
+#define ACCRUE_RMA_LINK_H
+
+#include "rma/update.h"
+#include "rma/window.h"
+
+/* A packet's payload is records. Its header's flags add to that, and take effect afterwards. */
+enum {
+    FLAG_BLOCK = 1,    /* the payload is bare data for the offset `value` and the kernel `spare` */
+    FLAG_NOTIFY = 2,   /* raises the counter `tag` */
+    FLAG_FLUSH = 4,    /* asks for an answer */
+    FLAG_ANSWER = 8,   /* answers `value` flushes */
+    FLAG_FENCE = 16,   /* the sender has reached round `tag` of a fence */
+    FLAG_REFUSAL = 32, /* the sender found a packet malformed */
+};
+
+/* What a packet says besides its data. */
+struct signal {
+    int flags, tag;
+};
+
+struct link {
+    struct batch *batch; /* NULL unless updates are waiting */
+    int64_t fill, room;  /* of the batch; both 0 without one */
+    int64_t short_max;   /* a longer update is not worth gathering */
+    int64_t packet_bytes;
+    struct list waiting; /* in the window's list while it has a batch */
+
+    bool is_dirty;           /* updates have gone since the last flush */
+    int64_t asked, answered; /* my flushes */
+    int64_t owed;            /* answers to its flushes */
+    struct chore answer;
+
+    struct window *window;
+    struct peer *peer;
+    int rank;
+    struct link *previous;
+};
+
+void links_open(struct window *window);
+void links_close(struct window *window);
+
+/* NULL if there is no memory. */
+struct link *link_create(struct window *window, int rank);
+
+static inline int link_get(struct window *window, int rank, struct link **link)
+{
+    *link = likely(window->links[rank]) ? window->links[rank] : link_create(window, rank);
+    return likely(*link) ? MPI_SUCCESS : error_no_memory("the link to a target");
+}
+
+/* engine_wait, unless the peer has failed. */
+int link_wait(const struct link *link, struct wait *wait);
+
+/* Sends the batch, or else an empty packet, with a signal. */
+int link_signal(struct link *link, struct signal signal);
+
+/* Answers one more flush, now or as soon as there is room. */
+void link_answer(struct link *link);
+
+/* Returns once the update's origin has been read. */
+int link_send(struct link *link, struct update *update);
+
+/* The same, at once for the commonest update: a short block with room in an open batch. */
+static inline int link_put(struct link *link, struct update *update)
+{
+    const int64_t bytes = update->bytes;
+    if (unlikely(update->shape || update->counter != NO_COUNTER || bytes > link->short_max ||
+                 link->fill + (int64_t)sizeof(struct record) + bytes > link->room))
+        return link_send(link, update);
+    link->fill +=
+        update_encode_block(update, link->batch->records + link->fill, update->offset, bytes);
+    return MPI_SUCCESS;
+}
+
+#endif

@@ -1,0 +1,197 @@
+/* Keeps the attached windows: finds them by handle, and lets go of them however they end. */
+#include "rma/window.h"
+
+#include "rma/link.h"
+#include "util/base.h"
+#include "util/error.h"
+#include "util/lifetime.h"
+
+#include <accrue.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { RECENT_BITS = 3 };
+
+/* Looking an attribute up costs as much as a whole small update, so each thread remembers a few
+   answers. MPI reuses handles: an answer holds only until some window is let go. */
+static _Thread_local struct recent {
+    MPI_Win win;
+    uint64_t era;
+    struct window *window;
+} recent[1 << RECENT_BITS];
+static _Atomic uint64_t era = 1;
+
+static struct list windows = LIST_INITIALIZER(windows); /* under the lock, oldest first */
+static _Atomic int window_key = MPI_KEYVAL_INVALID;
+
+int window_look_up(MPI_Win win, struct window **window)
+{
+    TRY(lifetime_begin());
+    if (win == MPI_WIN_NULL)
+        return error_set(MPI_ERR_WIN, "win is MPI_WIN_NULL");
+    int found = 0;
+    if (window_key != MPI_KEYVAL_INVALID)
+        TRY_MPI(MPI_Win_get_attr(win, window_key, (void *)window, &found));
+    if (!found)
+        *window = NULL;
+    return MPI_SUCCESS;
+}
+
+static int window_remember(MPI_Win win, struct recent *entry)
+{
+    const uint64_t now = era;
+    struct window *window = NULL;
+    TRY(window_look_up(win, &window));
+    if (!window)
+        return error_set(MPI_ERR_WIN, "win is not attached: call Accrue_Win_attach first");
+    *entry = (struct recent){.win = win, .era = now, .window = window};
+    return MPI_SUCCESS;
+}
+
+int window_find(MPI_Win win, struct window **window)
+{
+    struct recent *entry = &recent[hash_bits((uintptr_t)win, RECENT_BITS)];
+    if (unlikely(entry->win != win ||
+                 entry->era != atomic_load_explicit(&era, memory_order_relaxed)))
+        TRY(window_remember(win, entry));
+    *window = entry->window;
+    return MPI_SUCCESS;
+}
+
+int window_check_target(const struct window *window, int target)
+{
+    if (likely(target >= 0 && target < window->size) || target == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_RANK, "target is %d, but the window has ranks 0 to %d", target,
+                     window->size - 1);
+}
+
+int window_check_counter(int counter)
+{
+    if (likely(counter >= 0 && counter < WINDOW_COUNTERS))
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_ARG, "counter is %d, but a window has counters 0 to %d", counter,
+                     WINDOW_COUNTERS - 1);
+}
+
+static void window_serve(struct window *window)
+{
+    engine_enter();
+    links_open(window);
+    window->service.arrive = window_arrive;
+    window->channel->service = &window->service;
+    list_append(&windows, &window->member);
+    engine_duties++;
+    engine_leave();
+}
+
+static void window_withdraw(struct window *window)
+{
+    era++;
+    engine_enter();
+    engine_duties--;
+    list_remove(&window->member);
+    window->channel->service = NULL;
+    links_close(window);
+    engine_leave();
+}
+
+void window_free(struct window *window)
+{
+    channel_release(window->channel);
+    free((void *)window->links);
+    free(window->segments);
+    free(window);
+}
+
+/* MPI_Win_free without a detach. It is collective, so the window can still be fenced, and no rank
+   is left waiting for one that has gone. Only MPICH is known to keep the memory that it allocated
+   until after this point; updates to memory that is going away need only be acknowledged. */
+static int window_abandon(struct window *window)
+{
+#ifndef MPICH
+    engine_enter();
+    window->drops_updates = window->mpi_owns_memory;
+    engine_leave();
+#endif
+    const int code = window_fence(window);
+    window_withdraw(window);
+    window_free(window);
+    return code;
+}
+
+static int window_on_delete(MPI_Win win, int key, void *value, void *extra)
+{
+    (void)win, (void)key, (void)extra;
+    struct window *window = value;
+    return window->is_leaving ? MPI_SUCCESS : window_abandon(window);
+}
+
+static int window_unlist(struct window *window)
+{
+    window_withdraw(window);
+    window->is_leaving = true;
+    return CHECK_MPI(MPI_Win_delete_attr(window->win, window_key));
+}
+
+static int window_detach(struct window *window)
+{
+    const int fenced = window_fence(window);
+    TRY(window_unlist(window));
+    window_free(window);
+    return fenced;
+}
+
+static void windows_end(void)
+{
+    list_for_each (member, &windows)
+        if (window_detach(container_of(member, struct window, member)) != MPI_SUCCESS)
+            error_warn("a window was still attached at MPI_Finalize: %s", Accrue_Last_error());
+    int key = atomic_exchange(&window_key, MPI_KEYVAL_INVALID);
+    (void)MPI_Win_free_keyval(&key); /* nobody is left to tell */
+}
+
+/* Follows the first channel, so that at the end the windows go before the engine. */
+static int window_key_create(void)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    int code = MPI_SUCCESS, key = MPI_KEYVAL_INVALID;
+    pthread_mutex_lock(&mutex);
+    if (window_key == MPI_KEYVAL_INVALID) {
+        code = CHECK_MPI(MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, window_on_delete, &key, NULL));
+        if (code == MPI_SUCCESS) {
+            window_key = key;
+            lifetime_at_end(windows_end);
+        }
+    }
+    pthread_mutex_unlock(&mutex);
+    return code;
+}
+
+static int window_list(struct window *window)
+{
+    TRY(window_key_create());
+    TRY_MPI(MPI_Win_set_attr(window->win, window_key, window));
+    window_serve(window);
+    return MPI_SUCCESS;
+}
+
+int window_start(struct window *window)
+{
+    const int listed = window_list(window);
+    /* Nobody gets past this, and so nobody sends, until every rank is serving. */
+    const int code = team_agree(window->channel->team, listed);
+    if (code != MPI_SUCCESS && listed == MPI_SUCCESS)
+        TRY(window_unlist(window));
+    return code;
+}
+
+int Accrue_Win_detach(MPI_Win win)
+{
+    struct window *window = NULL;
+    int code = window_find(win, &window);
+    if (code == MPI_SUCCESS)
+        code = window_detach(window);
+    return error_raise_win(win, __func__, code);
+}
