@@ -4,6 +4,7 @@
 #define ACCRUE_BENCH_BENCH_H
 
 #include "../support.h"
+#include "loops.h"
 
 #include <accrue.h>
 #include <stdio.h>
@@ -69,16 +70,40 @@ void table_measure(const struct trial *trial);
 void table_add(const struct trial *trial, const double values[]);
 void table_end(void);
 
-/* Small whole numbers, so that sums are exact in any order. They differ by rank and by step. */
-void doubles_write(double *values, MPI_Count count, int step);
-void doubles_add(double *restrict sums, const double *restrict terms, MPI_Count count);
-
 /* The other rank of two. */
 extern int peer;
 /* MPI_COMM_WORLD's duplicate on Accrue's engine, made at the first call. */
 MPI_Comm engine_comm(void);
+/* A new committed type of `width` doubles. */
+MPI_Datatype entry_type(int width);
+
+static inline MPI_Count doubles_bytes(MPI_Count count)
+{
+    return count * (MPI_Count)sizeof(double);
+}
+
+/* Plain MPI's exchange with the peer. */
+static inline void doubles_swap(const double *outgoing, double *incoming, int count)
+{
+    MPI_Sendrecv(outgoing, count, MPI_DOUBLE, peer, 0, incoming, count, MPI_DOUBLE, peer, 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+/* Adds a row to the survey's table. A way that does not apply is NULL. */
+void survey_measure(const struct trial *trial, void (*plain)(void), void (*host)(void),
+                    void (*on_engine)(void));
+void survey_halos(void);
 
 void suite_exchange(void);
 void suite_memory(void);
+void suite_faces(void);
+void suite_ghosts(void);
+void suite_shared(void);
+void suite_grid(void);
+void suite_setup(void);
+void suite_scaling(void);
+void suite_survey(void);
+void suite_crowd(void);
+void suite_bystander(void);
 
 #endif

@@ -24,21 +24,15 @@ static void shared_rewrite(int step)
     doubles_write(shared, count, step);
 }
 
-static void scratch_receive(void)
-{
-    MPI_Sendrecv(outgoing, count, MPI_DOUBLE, peer, 0, scratch, count, MPI_DOUBLE, peer, 0,
-                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-}
-
 static void run_loop(void)
 {
-    scratch_receive();
+    doubles_swap(outgoing, scratch, count);
     doubles_add(sums, scratch, count);
 }
 
 static void run_reduce_local(void)
 {
-    scratch_receive();
+    doubles_swap(outgoing, scratch, count);
     MPI_Reduce_local(scratch, sums, count, MPI_DOUBLE, MPI_SUM);
 }
 
@@ -127,7 +121,7 @@ void suite_exchange(void)
     for (int i = 0; i < LENGTH(sizes); i++) {
         if (!trial_select(&trial, sizes[i], "%s", size_text(sizes[i])))
             continue;
-        count = (int)(sizes[i] / (MPI_Count)sizeof(double));
+        count = (int)(sizes[i] / doubles_bytes(1));
         trial.result = sums;
         trial.result_bytes = sizes[i];
         /* MPI_Accumulate can take seconds on the largest sizes, so they need a long budget. */

@@ -15,6 +15,16 @@ static const struct suite {
 } suites[] = {
     {"exchange", suite_exchange, "contiguous doubles, 8 B to 128 MiB", false},
     {"memory", suite_memory, "peak memory for a 1 GiB message", false},
+    {"faces", suite_faces, "faces of a 3-D array, and indexed types", false},
+    {"ghosts", suite_ghosts, "ghost forces through a halo", false},
+    {"shared", suite_shared, "sums of shared mesh nodes", false},
+    {"grid", suite_grid, "sums of guard cells", false},
+    {"setup", suite_setup, "making a halo and changing its lists", false},
+    {"scaling", suite_scaling, "making a halo of up to 10 million entries", false},
+    {"survey", suite_survey, "every other call and pattern, worst first", false},
+    {"crowd", suite_crowd, "a ring, for more ranks than cores", true},
+    {"bystander", suite_bystander, "plain MPI with and without Accrue in use; name it first",
+     false},
 };
 
 struct options options = {.seconds = 0.08, .max_bytes = INT64_MAX, .pattern = ""};
@@ -27,6 +37,14 @@ MPI_Comm engine_comm(void)
     if (engine == MPI_COMM_NULL)
         Accrue_Comm_dup(MPI_COMM_WORLD, MPI_INFO_NULL, &engine);
     return engine;
+}
+
+MPI_Datatype entry_type(int width)
+{
+    MPI_Datatype type;
+    MPI_Type_contiguous(width, MPI_DOUBLE, &type);
+    MPI_Type_commit(&type);
+    return type;
 }
 
 bool trial_select(struct trial *trial, MPI_Count bytes, const char *format, ...)

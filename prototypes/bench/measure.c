@@ -202,7 +202,10 @@ void trial_measure(const struct trial *trial, const struct contender contenders[
                    double medians[])
 {
     struct entrant entrants[MAX_CONTENDERS];
-    const bool singly = trial->singly || (trial->rewrite && trial->bytes > BATCH_BYTES);
+    bool rewrites = trial->rewrite;
+    for (int k = 0; k < count; k++)
+        rewrites = rewrites || contenders[k].rewrite;
+    const bool singly = trial->singly || (rewrites && trial->bytes > BATCH_BYTES);
     for (int k = 0; k < count; k++) {
         void (*rewrite)(int) = contenders[k].rewrite ? contenders[k].rewrite : trial->rewrite;
         entrants[k] = (struct entrant){.run = contenders[k].run,

@@ -19,8 +19,7 @@ static void way_run(enum way way, const double *outgoing, double *sums, int coun
 {
     if (way == WAY_MPI) {
         double *scratch = memory_allocate(count, sizeof(double));
-        MPI_Sendrecv(outgoing, count, MPI_DOUBLE, peer, 0, scratch, count, MPI_DOUBLE, peer, 0,
-                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        doubles_swap(outgoing, scratch, count);
         doubles_add(sums, scratch, count);
         free(scratch);
         return;
@@ -44,7 +43,7 @@ static void way_check(enum way way, const double *sums, int count)
 void suite_memory(void)
 {
     const MPI_Count bytes = options.max_bytes < KIB * MIB ? options.max_bytes : KIB * MIB;
-    const int count = (int)(bytes / (MPI_Count)sizeof(double)), rank = world_rank();
+    const int count = (int)(bytes / doubles_bytes(1)), rank = world_rank();
     struct trial trial = {0};
     if (!trial_select(&trial, bytes, "%s", size_text(bytes)))
         return;
