@@ -2,6 +2,23 @@
 
 support_sources = prototypes/support.c prototypes/support.h
 
+EXTRA_PROGRAMS += prototypes/forces prototypes/deposit prototypes/md/md
+prototypes_forces_SOURCES = $(support_sources) prototypes/forces.c
+prototypes_deposit_SOURCES = $(support_sources) prototypes/deposit.c
+prototypes_md_md_SOURCES = $(support_sources) \
+	prototypes/md/ghosts.c \
+	prototypes/md/main.c \
+	prototypes/md/md.h \
+	prototypes/md/pairs.c \
+	prototypes/md/system.c
+
+EXTRA_DIST += prototypes/check.sh prototypes/bench/report
+
+demo_launch = MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/harness/launch 2
+demo: prototypes/md/md prototypes/forces
+	@$(demo_launch) prototypes/md/md && echo && $(demo_launch) prototypes/forces
+.PHONY: demo
+
 EXTRA_PROGRAMS += prototypes/bench/bench
 prototypes_bench_bench_SOURCES = $(support_sources) \
 	prototypes/bench/bench.h \
@@ -25,4 +42,5 @@ prototypes_bench_bench_LDADD = $(LDADD) $(PETSC_LIBS)
 prototypes/bench/forest.o: CPPFLAGS += $(PETSC_CFLAGS:-I%=-isystem %)
 
 # After the user's CFLAGS, whose -O2 would otherwise slow the baselines.
+prototypes/forces.o: CFLAGS += $(NATIVE_CFLAGS)
 prototypes/bench/%.o: CFLAGS += $(NATIVE_CFLAGS)

@@ -69,6 +69,27 @@ void world_fail(const char *format, ...)
     abort();
 }
 
+void times_print(const char *way, double exchange_seconds, double total_seconds)
+{
+    const double exchange = world_max(exchange_seconds), total = world_max(total_seconds);
+    world_print("%-18s exchange %8.2f ms, total %8.1f ms\n", way, 1e3 * exchange, 1e3 * total);
+}
+
+struct ranks ranks_arrange(MPI_Comm comm)
+{
+    struct ranks ranks = {.comm = comm};
+    int rank, size;
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_size(comm, &size);
+    MPI_Dims_create(size, 3, ranks.shape);
+    for (int d = 2, stride = 1; d >= 0; stride *= ranks.shape[d--]) {
+        const int parts = ranks.shape[d], place = ranks.place[d] = rank / stride % parts;
+        ranks.neighbours[d][0] = rank + ((place + parts - 1) % parts - place) * stride;
+        ranks.neighbours[d][1] = rank + ((place + 1) % parts - place) * stride;
+    }
+    return ranks;
+}
+
 int argument_count(int argc, char *const argv[], int position, int fallback, int most)
 {
     if (position >= argc)

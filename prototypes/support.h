@@ -1,4 +1,4 @@
-/* What the programs here share: checks, memory, a clock and random numbers.
+/* What the programs here share: checks, a grid of ranks, memory, a clock and random numbers.
  *
  * They all keep MPI's default error handler, which ends the job with a message on any failed MPI
  * or Accrue call, so they do not look at return codes. */
@@ -29,6 +29,18 @@ __attribute__((format(printf, 1, 2))) void world_print(const char *format, ...);
 
 /* Ends the job with a message and a non-zero status. */
 __attribute__((format(printf, 1, 2))) _Noreturn void world_fail(const char *format, ...);
+
+/* Collective. Prints a row with the slowest rank's times. */
+void times_print(const char *way, double exchange_seconds, double total_seconds);
+
+/* A communicator's ranks as a periodic 3-D grid, with the most along axis 0. */
+struct ranks {
+    MPI_Comm comm;
+    int shape[3], place[3];
+    int neighbours[3][2]; /* at each axis's low end and high end */
+};
+
+struct ranks ranks_arrange(MPI_Comm comm);
 
 /* argv[position] as a number from 1 to `most`, or `fallback` if there are too few arguments. */
 int argument_count(int argc, char *const argv[], int position, int fallback, int most);

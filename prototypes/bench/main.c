@@ -66,10 +66,19 @@ static void usage_print(void)
                 "  -M BYTES    only cases of at most this size\n"
                 "  -c TEXT     only cases whose label contains this\n"
                 "  -o FILE     also write rows of table, case, bytes, column and value\n"
+                "  -v          alone: name the MPI\n"
                 "suites:\n",
                 options.seconds);
     for (int i = 0; i < LENGTH(suites); i++)
         world_print("  %-10s  %s\n", suites[i].name, suites[i].summary);
+}
+
+static void version_print(void)
+{
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(version, &length);
+    world_print("%.*s\n", (int)strcspn(version, "\n"), version);
 }
 
 static double number_parse(int option, const char *text)
@@ -143,6 +152,10 @@ int main(int argc, char *argv[])
 {
     MPI_Init(&argc, &argv);
     peer = world_rank() ^ 1;
+    if (argc == 2 && strcmp(argv[1], "-v") == 0) {
+        version_print();
+        return MPI_Finalize();
+    }
     const bool valid = options_parse(argc, argv);
     if (!valid)
         usage_print();

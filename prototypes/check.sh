@@ -1,0 +1,23 @@
+#!/bin/sh
+# Runs each example on small problems, and the benchmark on its smallest cases, for their own checks.
+passed=0
+failed=0
+
+check() {
+    if TEST_JOB_TIMEOUT=120 "$LAUNCH" "$@"; then
+        passed=$((passed + 1))
+    else
+        echo "FAILED: $*"
+        failed=$((failed + 1))
+    fi
+}
+
+for ranks in 1 2 3 4; do
+    check $ranks prototypes/forces 5000 3
+    check $ranks prototypes/deposit 10 2
+    check $ranks prototypes/md/md 5 22
+done
+check 2 prototypes/bench/bench -t 0 -M 5000 bystander exchange memory faces ghosts shared grid setup survey
+
+echo "tally: $passed passed, $failed failed"
+[ $failed = 0 ]
