@@ -88,6 +88,9 @@ static inline const struct kernel *kernel_from_code(uint64_t code)
     return code < KERNEL_CODES ? kernel_table[code] : 0;
 }
 
+/* MPI_REPLACE, for every type. */
+extern const struct kernel copy_kernel;
+
 /* packed = memory. */
 void run_pack(const char *memory, char *packed, const struct run *run);
 

@@ -37,7 +37,8 @@ static inline const struct shape *reducer_shape(const struct reducer *reducer,
 int reducer_apply(const struct reducer *reducer, const struct view *view, int64_t from,
                   const char *data, int64_t bytes);
 
-/* The same for the first `bytes` of one unit, where a message ends. `data` has room for two. */
+/* The same for the first `bytes` of one unit, where a message ends. `data` has room for all of it.
+ */
 int reducer_apply_partly(const struct reducer *reducer, const struct view *view, int64_t from,
                          char *data, int64_t bytes);
 

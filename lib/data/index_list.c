@@ -1,0 +1,209 @@
+/* Copies index lists, and recognises ranges, boxes and long spans in them. */
+#include "data/index_list.h"
+
+#include "data/loops.h"
+#include "util/base.h"
+#include "util/error.h"
+#include "util/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A call for each span or row beats an index for each entry once they average this length. */
+enum { SPAN_MIN = 32 };
+
+/* Loops over this many indices at a time are vectorised even at -O2. */
+enum { BATCH = 16 };
+
+/* `copy` is a constant NULL where only the bounds are wanted. */
+ALWAYS_INLINE void indices_scan(struct index_list *list, int *restrict copy,
+                                const int *restrict indices, int64_t count)
+{
+    int lows[BATCH], highs[BATCH];
+    for (int j = 0; j < BATCH; j++)
+        lows[j] = highs[j] = indices[0];
+    int64_t i = 0;
+    for (; i <= count - BATCH; i += BATCH) {
+        for (int j = 0; j < BATCH; j++) {
+            lows[j] = indices[i + j] < lows[j] ? indices[i + j] : lows[j];
+            highs[j] = indices[i + j] > highs[j] ? indices[i + j] : highs[j];
+        }
+        if (copy)
+            memcpy(copy + i, indices + i, BATCH * sizeof(int));
+    }
+    int low = indices[0], high = indices[0];
+    for (int j = 0; j < BATCH; j++) {
+        low = lows[j] < low ? lows[j] : low;
+        high = highs[j] > high ? highs[j] : high;
+    }
+    for (; i < count; i++) {
+        low = indices[i] < low ? indices[i] : low;
+        high = indices[i] > high ? indices[i] : high;
+        if (copy)
+            copy[i] = indices[i];
+    }
+    list->min = low;
+    list->max = high;
+}
+
+#ifdef __x86_64__
+/* The baseline has no instruction for the lesser of two ints. */
+__attribute__((target("avx2"))) static void indices_scan_avx2(struct index_list *list, int *copy,
+                                                              const int *indices, int64_t count)
+{
+    indices_scan(list, copy, indices, count);
+}
+#endif
+
+static void indices_bound(struct index_list *list, int *copy, const int *indices, int64_t count)
+{
+#ifdef __x86_64__
+    if (settings.kernels != KERNELS_BASE && __builtin_cpu_supports("avx2")) {
+        indices_scan_avx2(list, copy, indices, count);
+        return;
+    }
+#endif
+    indices_scan(list, copy, indices, count);
+}
+
+/* The first i from `lag` on at which indices[i] - indices[i - lag] is not `step`, or `count`. */
+static int64_t steps_end(const int *indices, int64_t count, int64_t lag, int64_t step)
+{
+    int64_t i = lag;
+    for (; i <= count - BATCH; i += BATCH) {
+        unsigned differs = 0;
+        for (int j = 0; j < BATCH; j++)
+            differs |= (unsigned)indices[i + j] - (unsigned)indices[i + j - lag] - (unsigned)step;
+        if (differs)
+            break;
+    }
+    while (i < count && (int64_t)indices[i] - indices[i - lag] == step)
+        i++;
+    return i;
+}
+
+/* Each axis repeats all that came before it, at one stride. */
+static int box_recognise(struct index_list *list)
+{
+    int64_t covered = 1;
+    for (int axis = 0; axis < BOX_AXES; axis++) {
+        const int64_t stride =
+            covered < list->count ? (int64_t)list->indices[covered] - list->indices[0] : 1;
+        const int64_t copies = steps_end(list->indices, list->count, covered, stride) / covered;
+        list->counts[axis] = copies;
+        list->strides[axis] = stride;
+        covered *= copies;
+        if (covered == list->count)
+            return axis + 1;
+        if (copies == 1 || list->count % covered != 0)
+            break;
+    }
+    return 0;
+}
+
+/* Each row costs a call. */
+static bool box_pays(const struct index_list *list)
+{
+    return list->axes == 1 || list->counts[0] >= SPAN_MIN;
+}
+
+/* Gives up as soon as the spans so far are too short on average. */
+static int64_t spans_recognise(struct index_list *list)
+{
+    int64_t spans = 0;
+    for (int64_t start = 0; start < list->count; spans++) {
+        if (spans > start / SPAN_MIN + 1)
+            return 0;
+        list->spans[spans] = (struct span){start, list->indices[start]};
+        start += steps_end(list->indices + start, list->count - start, 1, 1);
+    }
+    list->spans[spans] = (struct span){.start = list->count};
+    return list->count >= spans * SPAN_MIN ? spans : 0;
+}
+
+static int64_t spans_room(int64_t capacity)
+{
+    return capacity / SPAN_MIN + 3;
+}
+
+/* With some slack, since lists that are rebuilt tend to grow a little. */
+static int index_list_reserve(struct index_list *list, int64_t count)
+{
+    if (count <= list->capacity)
+        return MPI_SUCCESS;
+    const int64_t capacity = list->capacity ? count + count / 4 : count;
+    struct span *spans =
+        malloc((size_t)spans_room(capacity) * sizeof(*spans) + (size_t)capacity * sizeof(int));
+    if (!spans)
+        return error_no_memory("an index list");
+    free(list->spans);
+    list->spans = spans;
+    list->capacity = capacity;
+    return MPI_SUCCESS;
+}
+
+int index_list_set(struct index_list *list, const int indices[], int64_t count)
+{
+    TRY(index_list_reserve(list, count));
+    list->count = count;
+    list->axes = 0;
+    list->span_count = 0;
+    if (count == 0)
+        return MPI_SUCCESS;
+    int *copy = (int *)(list->spans + spans_room(list->capacity));
+    indices_bound(list, copy, indices, count);
+    list->indices = copy;
+    /* Differences are compared modulo 2^32. */
+    if (list->max - list->min > INT32_MAX)
+        return MPI_SUCCESS;
+    list->axes = box_recognise(list);
+    if (list->axes == 0)
+        list->span_count = spans_recognise(list);
+    return MPI_SUCCESS;
+}
+
+void index_list_borrow(struct index_list *list, const int indices[], int64_t count)
+{
+    *list = (struct index_list){.count = count, .indices = indices};
+    if (count > 0)
+        indices_bound(list, NULL, indices, count);
+}
+
+void index_list_free(struct index_list *list)
+{
+    free(list->spans);
+    *list = (struct index_list){0};
+}
+
+static const struct shape *box_shape(const struct index_list *list, const struct shape *entry,
+                                     int64_t extent, struct shape levels[BOX_AXES])
+{
+    for (int axis = 0; axis < list->axes; axis++) {
+        shape_repeat(&levels[axis], entry, list->counts[axis], list->strides[axis] * extent);
+        entry = &levels[axis];
+    }
+    shape_move(&levels[list->axes - 1], list->indices[0] * extent);
+    return entry;
+}
+
+const struct shape *index_list_shape(const struct index_list *list, const struct shape *entry,
+                                     int64_t extent, struct shape levels[BOX_AXES])
+{
+    if (list->count == 0 || entry->size == 0) {
+        levels[0] = shape_block(0);
+        return levels;
+    }
+    if (list->axes > 0 && box_pays(list))
+        return box_shape(list, entry, extent, levels);
+    shape_scatter(levels, entry, list->count, list->min * extent, list->max * extent);
+    levels->stride = extent;
+    if (list->span_count > 0) {
+        levels->kind = SHAPE_SPANS;
+        levels->count = list->span_count;
+        levels->spans = list->spans;
+        levels->scale = extent;
+    } else {
+        levels->indices = list->indices;
+    }
+    return levels;
+}

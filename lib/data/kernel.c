@@ -1,0 +1,246 @@
+/* Generates a kernel from each row of the table, and picks the instruction set.
+ *
+ * A row's formula is written once. A VECTOR kernel applies it to whole registers, padded with zeros
+ * where a block ends; the others have one copy of it in all. So no result depends on position. */
+#include "data/kernel_table.h"
+#include "data/loops.h"
+#include "data/reducer.h"
+#include "util/settings.h"
+
+#include <pthread.h>
+#include <string.h>
+
+/* NOLINTBEGIN(bugprone-macro-parentheses, misc-redundant-expression): types as arguments, and the
+   test for a NaN. */
+
+#define UNALIGNED __attribute__((aligned(1), may_alias))
+
+/* A register that every processor has, or can imitate. */
+enum { LANES = 16 };
+typedef uint64_t lanes __attribute__((vector_size(LANES)));
+typedef uint32_t half_lanes __attribute__((vector_size(LANES)));
+
+/* Through an integer: a short copy into a vector would go by way of the stack. */
+ALWAYS_INLINE lanes lanes_load(const char *from, size_t bytes)
+{
+    lanes all;
+    uint64_t word = 0;
+    uint32_t half = 0;
+    if (bytes == sizeof all) {
+        memcpy(&all, from, bytes);
+        return all;
+    }
+    if (bytes == sizeof word) {
+        memcpy(&word, from, bytes);
+        return (lanes){word, 0};
+    }
+    memcpy(&half, from, bytes);
+    return (lanes)(half_lanes){half, 0, 0, 0};
+}
+
+ALWAYS_INLINE void lanes_store(char *to, lanes all, size_t bytes)
+{
+    const uint64_t word = all[0];
+    const uint32_t half = ((half_lanes)all)[0];
+    if (bytes == sizeof all)
+        memcpy(to, &all, bytes);
+    else if (bytes == sizeof word)
+        memcpy(to, &word, bytes);
+    else
+        memcpy(to, &half, bytes);
+}
+
+#define COMBINE_LANES(type, FORMULA, at, size)                                                     \
+    do {                                                                                           \
+        typedef type vector __attribute__((vector_size(LANES)));                                   \
+        const vector in = (vector)lanes_load(packed + (at), size);                                 \
+        const vector buf = (vector)lanes_load(memory + (at), size);                                \
+        lanes_store(memory + (at), (lanes)FORMULA(in, buf), size);                                 \
+    } while (0)
+
+#define COMBINE_REST(type, FORMULA, size)                                                          \
+    if (sizeof(type) <= (size) && (bytes & (size)))                                                \
+    COMBINE_LANES(type, FORMULA, bytes & -2 * (int64_t)(size), size)
+
+/* Below this, lining stores up with cache lines costs more than it saves. */
+enum { ALIGN_MIN = 1024 };
+
+#define WIDE_BLOCK(name, type, FORMULA, set, features, SIZE)                                       \
+    __attribute__((target(features))) static void name##_##set(char *memory, const char *packed,   \
+                                                               int64_t bytes)                      \
+    {                                                                                              \
+        typedef type vector __attribute__((vector_size(SIZE))) UNALIGNED;                          \
+        int64_t at = 0;                                                                            \
+        if (bytes >= ALIGN_MIN) {                                                                  \
+            at = (int64_t)(-(uintptr_t)memory % (SIZE) / sizeof(type) * sizeof(type));             \
+            name##_base(memory, packed, at);                                                       \
+        }                                                                                          \
+        for (; at <= bytes - (SIZE); at += (SIZE)) {                                               \
+            const vector in = *(const vector *)(packed + at);                                      \
+            const vector buf = *(const vector *)(memory + at);                                     \
+            *(vector *)(memory + at) = FORMULA(in, buf);                                           \
+        }                                                                                          \
+        if (at < bytes)                                                                            \
+            name##_base(memory + at, packed + at, bytes - at);                                     \
+    }
+
+#ifdef __x86_64__
+#define WIDE_BLOCKS(name, type, FORMULA)                                                           \
+    WIDE_BLOCK(name, type, FORMULA, avx2, "avx2", 32)                                              \
+    WIDE_BLOCK(name, type, FORMULA, avx512, "avx512f,avx512bw,avx512dq", 64)
+#define VECTOR_BLOCK(name, set)                                                                    \
+    ((set) == KERNELS_AVX512 ? name##_avx512 : (set) == KERNELS_AVX2 ? name##_avx2 : name##_base)
+#else
+#define WIDE_BLOCKS(name, type, FORMULA)
+#define VECTOR_BLOCK(name, set) name##_base
+#endif
+
+#define VECTOR_KERNEL(name, type, FORMULA)                                                         \
+    static struct kernel name;                                                                     \
+    ALWAYS_INLINE void name##_step(char *memory, const char *packed, int64_t bytes)                \
+    {                                                                                              \
+        _Pragma("GCC unroll 3") for (int64_t at = 0; at <= bytes - LANES; at += LANES)             \
+            COMBINE_LANES(type, FORMULA, at, LANES);                                               \
+        COMBINE_REST(type, FORMULA, 8);                                                            \
+        COMBINE_REST(type, FORMULA, 4);                                                            \
+        COMBINE_REST(type, FORMULA, 2);                                                            \
+        COMBINE_REST(type, FORMULA, 1);                                                            \
+    }                                                                                              \
+    __attribute__((noinline)) static void name##_base(char *memory, const char *packed,            \
+                                                      int64_t bytes)                               \
+    {                                                                                              \
+        name##_step(memory, packed, bytes);                                                        \
+    }                                                                                              \
+    WIDE_BLOCKS(name, type, FORMULA)                                                               \
+    static void name##_run(char *memory, const char *packed, const struct run *run)                \
+    {                                                                                              \
+        switch (sizeof(type) >= sizeof(float) || run->bytes == sizeof(type) ? run->bytes : 0) {    \
+            BLOCKS_OF(name##_step, 1 * sizeof(type))                                               \
+            BLOCKS_OF(name##_step, 2 * sizeof(type))                                               \
+            BLOCKS_OF(name##_step, 3 * sizeof(type))                                               \
+            BLOCKS_OF(name##_step, 4 * sizeof(type))                                               \
+            BLOCKS_OF(name##_step, 6 * sizeof(type))                                               \
+        default:                                                                                   \
+            run_by_blocks(memory, packed, run, &name);                                             \
+        }                                                                                          \
+    }                                                                                              \
+    static struct kernel name = {.run = name##_run, .width = sizeof(type)};
+
+/* Makes a kernel of name##_one, which combines one value. */
+#define KERNEL_BY_VALUES(name, WIDTH, OVERHANG)                                                    \
+    __attribute__((noinline)) static void name##_run(char *memory, const char *packed,             \
+                                                     const struct run *run)                        \
+    {                                                                                              \
+        const struct run each = *run;                                                              \
+        for (int64_t i = 0; i < each.count; i++) {                                                 \
+            char *block = memory + each.stride * (each.indices ? each.indices[i] : i);             \
+            for (int64_t at = 0; at < each.bytes; at += (WIDTH))                                   \
+                name##_one(block + at, packed + each.step * i + at);                               \
+        }                                                                                          \
+    }                                                                                              \
+    static void name##_base(char *memory, const char *packed, int64_t bytes)                       \
+    {                                                                                              \
+        name##_run(memory, packed, &(struct run){.count = 1, .bytes = bytes});                     \
+    }                                                                                              \
+    static struct kernel name = {.run = name##_run, .width = (WIDTH), .overhang = (OVERHANG)};
+
+#define SCALAR_BLOCK(name, set) name##_base
+#define SCALAR_KERNEL(name, type, FORMULA)                                                         \
+    ALWAYS_INLINE void name##_one(char *memory, const char *packed)                                \
+    {                                                                                              \
+        typedef type scalar UNALIGNED;                                                             \
+        const type in = *(const scalar *)packed;                                                   \
+        const type buf = *(const scalar *)memory;                                                  \
+        *(scalar *)memory = FORMULA(in, buf);                                                      \
+    }                                                                                              \
+    KERNEL_BY_VALUES(name, sizeof(type), 0)
+
+/* In memory a pair is a struct; packed, its index follows its value directly. */
+#define PAIR_BLOCK(name, set) name##_base
+#define PAIR_KERNEL(name, type, WINS)                                                              \
+    typedef type name##_pair;                                                                      \
+    typedef __typeof__(((name##_pair *)0)->value) name##_value UNALIGNED;                          \
+    typedef __typeof__(((name##_pair *)0)->index) name##_index UNALIGNED;                          \
+    ALWAYS_INLINE void name##_one(char *memory, const char *packed)                                \
+    {                                                                                              \
+        const name##_value in = *(const name##_value *)packed;                                     \
+        const name##_index in_index = *(const name##_index *)(packed + sizeof in);                 \
+        name##_value *value = (name##_value *)memory;                                              \
+        name##_index *index = (name##_index *)(memory + offsetof(name##_pair, index));             \
+        if (WINS(in, *value)) {                                                                    \
+            *value = in;                                                                           \
+            *index = in_index;                                                                     \
+        } else if (in == *value && in_index < *index) {                                            \
+            *index = in_index;                                                                     \
+        }                                                                                          \
+    }                                                                                              \
+    KERNEL_BY_VALUES(name, sizeof(name##_value) + sizeof(name##_index),                            \
+                     offsetof(name##_pair, index) - sizeof(name##_value))
+
+__attribute__((noinline)) static void
+run_by_blocks(char *memory, const char *packed, const struct run *run, const struct kernel *kernel)
+{
+    EACH_BLOCK(kernel->block, each.bytes);
+}
+
+#define DEFINE_KERNEL(form, type, op, FORMULA, value, twin)                                        \
+    form##_KERNEL(kernel_##op##_##value, type, FORMULA)
+KERNEL_ROWS(DEFINE_KERNEL)
+
+/* NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression) */
+
+const struct kernel *kernel_table[KERNEL_CODES];
+static enum kernels_choice instruction_set;
+
+static enum kernels_choice instruction_set_choose(void)
+{
+    enum kernels_choice best = KERNELS_BASE;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2"))
+        best = KERNELS_AVX2;
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq"))
+        best = KERNELS_AVX512;
+#endif
+    if (settings_load() == MPI_SUCCESS && settings.kernels >= KERNELS_BASE)
+        return (enum kernels_choice)min64(settings.kernels, best);
+    return best;
+}
+
+/* Where values compare equal yet differ, or do not compare, the order of the operands shows. */
+static bool is_symmetric(enum value value, enum op op)
+{
+    if (value <= VALUE_U64 || op == OP_SUM)
+        return true;
+    return op == OP_PROD && value <= VALUE_QUAD;
+}
+
+static void kernel_enter(struct kernel *kernel, enum op op, enum value value, enum value twin)
+{
+    kernel->symmetric = is_symmetric(value, op);
+    kernel_table[kernel_code(value, op)] = kernel_table[kernel_code(twin, op)] = kernel;
+}
+
+static void kernels_enter_all(void)
+{
+    instruction_set = instruction_set_choose();
+    for (int value = 0; value < VALUE_COUNT; value++)
+        kernel_table[kernel_code((enum value)value, OP_REPLACE)] = &copy_kernel;
+#define ENTER_KERNEL(form, type, op, FORMULA, value, twin)                                         \
+    kernel_##op##_##value.block = form##_BLOCK(kernel_##op##_##value, instruction_set);            \
+    kernel_enter(&kernel_##op##_##value, OP_##op, VALUE_##value, VALUE_##twin);
+    KERNEL_ROWS(ENTER_KERNEL)
+}
+
+void kernels_load(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, kernels_enter_all);
+}
+
+const char *reducer_instruction_set(void)
+{
+    static const char *const names[] = {
+        [KERNELS_BASE] = "base", [KERNELS_AVX2] = "avx2", [KERNELS_AVX512] = "avx512"};
+    kernels_load();
+    return names[instruction_set];
+}

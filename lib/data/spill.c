@@ -1,0 +1,144 @@
+/* Spills, and the pool that their pieces come from. */
+#include "data/spill.h"
+
+#include "util/base.h"
+#include "util/lock.h"
+#include "util/stats.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { PREVIOUS, NEXT };
+
+/* Pieces up to PIECE_MAX come in powers of two, and POOL_MAX bytes of them are kept for reuse. */
+enum { ROOM_MIN = 16, SIZE_CLASSES = 17, POOL_MAX = 32 * MIB };
+_Static_assert(1 << (SIZE_CLASSES - 1) == PIECE_MAX, "the last size class is PIECE_MAX");
+
+static struct piece *pool[SIZE_CLASSES];
+static int64_t pool_room = POOL_MAX;
+
+static int size_class(int64_t room)
+{
+    return 64 - __builtin_clzll((uint64_t)max64(room, ROOM_MIN) - 1);
+}
+
+static int64_t piece_cost(int64_t room)
+{
+    return (int64_t)sizeof(struct piece) + room;
+}
+
+struct piece *piece_new(int64_t offset, int64_t room)
+{
+    struct piece *piece = NULL;
+    if (room <= PIECE_MAX) {
+        const int order = size_class(room);
+        room = (int64_t)1 << order;
+        piece = pool[order];
+        if (piece) {
+            pool[order] = piece->links[NEXT];
+            pool_room += piece_cost(room);
+        }
+    }
+    if (!piece)
+        piece = malloc((size_t)piece_cost(room));
+    if (piece)
+        *piece = (struct piece){.offset = offset, .room = room};
+    return piece;
+}
+
+void piece_free(struct piece *piece)
+{
+    stats_buffer(-piece->bytes);
+    if (piece->room > PIECE_MAX || piece_cost(piece->room) > pool_room) {
+        free(piece);
+        return;
+    }
+    const int order = size_class(piece->room);
+    piece->links[NEXT] = pool[order];
+    pool[order] = piece;
+    pool_room -= piece_cost(piece->room);
+}
+
+void pieces_end(void)
+{
+    lock_acquire();
+    for (int order = 0; order < SIZE_CLASSES; order++) {
+        while (pool[order]) {
+            struct piece *piece = pool[order];
+            pool[order] = piece->links[NEXT];
+            free(piece);
+        }
+    }
+    pool_room = 0;
+    lock_release();
+}
+
+/* Searches from the end, since pieces come in order or nearly so. */
+static void spill_insert(struct spill *spill, struct piece *piece)
+{
+    struct piece *previous = spill->last, *next = NULL;
+    for (; previous && previous->offset > piece->offset; previous = previous->links[PREVIOUS])
+        next = previous;
+    piece->links[PREVIOUS] = previous;
+    piece->links[NEXT] = next;
+    *(previous ? &previous->links[NEXT] : &spill->first) = piece;
+    *(next ? &next->links[PREVIOUS] : &spill->last) = piece;
+}
+
+static struct piece *spill_remove_first(struct spill *spill)
+{
+    struct piece *piece = spill->first;
+    spill->first = piece->links[NEXT];
+    *(spill->first ? &spill->first->links[PREVIOUS] : &spill->last) = NULL;
+    return piece;
+}
+
+char *spill_reserve(struct spill *spill, int64_t offset, int64_t bytes)
+{
+    struct piece *piece = spill->last;
+    const bool follows = piece && piece->offset + piece->bytes == offset;
+    if (!follows || piece->skipped + piece->bytes + bytes > piece->room) {
+        /* Small packets of one long stream share ever larger pieces. */
+        const bool is_small = follows && bytes < PIECE_MAX / 8;
+        piece =
+            piece_new(offset, is_small ? min64(max64(bytes, 2 * piece->room), PIECE_MAX) : bytes);
+        if (!piece)
+            return NULL;
+        spill_insert(spill, piece);
+    }
+    char *end = piece->data + piece->skipped + piece->bytes;
+    piece->bytes += bytes;
+    stats_buffer(bytes);
+    return end;
+}
+
+bool spill_put(struct spill *spill, int64_t offset, const char *data, int64_t bytes)
+{
+    for (int64_t done = 0; done < bytes; done += PIECE_MAX) {
+        const int64_t part = min64(bytes - done, PIECE_MAX);
+        char *room = spill_reserve(spill, offset + done, part);
+        if (!room)
+            return false;
+        memcpy(room, data + done, (size_t)part);
+    }
+    return true;
+}
+
+void spill_consume(struct spill *spill, int64_t bytes)
+{
+    struct piece *piece = spill->first;
+    if (bytes == piece->bytes) {
+        piece_free(spill_remove_first(spill));
+        return;
+    }
+    piece->offset += bytes;
+    piece->skipped += bytes;
+    piece->bytes -= bytes;
+    stats_buffer(-bytes);
+}
+
+void spill_merge(struct spill *spill, struct spill *from)
+{
+    while (from->first)
+        spill_insert(spill, spill_remove_first(from));
+}

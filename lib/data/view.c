@@ -1,0 +1,91 @@
+/* Checks views, packs them, and tells whether two overlap. */
+#include "data/view.h"
+
+#include <string.h>
+
+/* No object lies in the first page, so a type with a lower address is not meant for MPI_BOTTOM. */
+enum { FIRST_ADDRESS = 4096 };
+
+static int view_diagnose(const void *buffer, MPI_Count count, const char *const names[3],
+                         const struct layout *layout)
+{
+    int64_t product = 0;
+    if (count < 0)
+        return error_set(MPI_ERR_COUNT, "%s is %lld, which is negative", names[1],
+                         (long long)count);
+    if (__builtin_mul_overflow(count, layout->size, &product) ||
+        __builtin_mul_overflow(count, layout->extent, &product))
+        return error_set(MPI_ERR_COUNT, "%s is %lld, which makes 2^63 bytes or more", names[1],
+                         (long long)count);
+    if (count == 0 || layout->size == 0)
+        return MPI_SUCCESS;
+    if (buffer == MPI_IN_PLACE)
+        return error_set(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which it cannot be", names[0]);
+    if (!buffer && layout->true_lb < FIRST_ADDRESS)
+        return error_set(MPI_ERR_BUFFER, "%s is NULL, but %s is %lld", names[0], names[1],
+                         (long long)count);
+    return MPI_SUCCESS;
+}
+
+int view_check_arguments(const void *buffer, MPI_Count count, const char *const names[3],
+                         const struct layout *layout)
+{
+    const int code = view_diagnose(buffer, count, names, layout);
+    if (code != MPI_SUCCESS)
+        layout_release(layout);
+    return code;
+}
+
+const struct shape *view_shape(const struct view *view, const struct shape *element,
+                               struct shape levels[BOX_AXES])
+{
+    if (view->list)
+        return index_list_shape(view->list, element, view->layout->extent, levels);
+    if (view->count == 1)
+        return element;
+    shape_repeat(levels, element, view->count, view->layout->extent);
+    return levels;
+}
+
+void view_pack(const struct view *view, int64_t from, char *packed, int64_t bytes)
+{
+    if (bytes == 0)
+        return;
+    const char *block = view_block(view);
+    struct shape levels[BOX_AXES];
+    if (block)
+        memcpy(packed, block + from, (size_t)bytes);
+    else
+        shape_pack(view_shape(view, view->layout->shape, levels), view->base, from, packed, bytes);
+}
+
+static int64_t address_distance(const char *from, const char *to)
+{
+    return (int64_t)((uintptr_t)to - (uintptr_t)from);
+}
+
+static enum view_overlap shaped_overlap(const struct view *a, const struct view *b)
+{
+    if (a->base == b->base && a->layout == b->layout && a->count == b->count && !a->list &&
+        !b->list)
+        return VIEWS_SAME;
+    struct shape a_levels[BOX_AXES], b_levels[BOX_AXES];
+    const bool apart = shapes_are_apart(view_shape(a, a->layout->shape, a_levels),
+                                        view_shape(b, b->layout->shape, b_levels),
+                                        address_distance(a->base, b->base));
+    return apart ? VIEWS_APART : VIEWS_TANGLED;
+}
+
+enum view_overlap view_overlap(const struct view *a, const struct view *b)
+{
+    const int64_t a_bytes = view_bytes(a), b_bytes = view_bytes(b);
+    if (a_bytes == 0 || b_bytes == 0)
+        return VIEWS_APART;
+    const char *a_block = view_block(a), *b_block = view_block(b);
+    if (unlikely(!a_block || !b_block))
+        return shaped_overlap(a, b);
+    const int64_t distance = address_distance(a_block, b_block);
+    if (distance >= a_bytes || -distance >= b_bytes)
+        return VIEWS_APART;
+    return distance == 0 && a_bytes == b_bytes ? VIEWS_SAME : VIEWS_TANGLED;
+}
