@@ -34,6 +34,8 @@ prototypes_bench_bench_SOURCES = $(support_sources) \
 	prototypes/bench/main.c \
 	prototypes/bench/measure.c \
 	prototypes/bench/memory.c \
+	prototypes/bench/reductions.c \
+	prototypes/bench/reductions.h \
 	prototypes/bench/scaling.c \
 	prototypes/bench/shared.c \
 	prototypes/bench/survey.c \

@@ -64,7 +64,7 @@ const char *size_text(MPI_Count bytes);
 void trial_measure(const struct trial *trial, const struct contender contenders[], int count,
                    double medians[]);
 
-void table_begin(const struct table *table);
+void table_begin(const struct table *next);
 void table_measure(const struct trial *trial);
 /* A row that the suite measured itself: a value, or NAN, for each contender. */
 void table_add(const struct trial *trial, const double values[]);

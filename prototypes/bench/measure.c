@@ -23,11 +23,10 @@ static const double cold_run = 10e-3;
 struct entrant {
     void (*run)(void);
     void (*rewrite)(int step);
-    bool singly;
-    bool retired;
     double pace; /* wall time for a run, with its rewrite; equal on all ranks */
-    int samples;
     double seconds[MAX_ROUNDS];
+    int samples;
+    bool singly, retired;
 };
 
 static int step;

@@ -1,23 +1,17 @@
 /* Every point-to-point call, in many patterns of use, beside the best way to do the same with
  * plain MPI. It is for finding where Accrue is weakest, so the worst case comes first. */
 #include "bench.h"
+#include "reductions.h"
 
 #include <stdlib.h>
 
 enum { IN_FLIGHT = 64, QUEUED = 1000, LATE_MICROSECONDS = 100, PAUSE_MICROSECONDS = 500 };
 
-struct reduction {
-    const char *name;
-    MPI_Datatype type;
-    MPI_Op op;
-    void (*loop)(char *restrict result, const char *restrict terms, int count);
-};
-
 struct pattern {
     const char *name;
     void (*plain)(void), (*accrue)(void);
     int messages; /* each with its own part of the buffers */
-    MPI_Count sizes[3];
+    int sizes[3];
     void (*rewrite)(int step);
     bool singly;
 };
@@ -32,44 +26,6 @@ static MPI_Comm comm, engine;
 static MPI_Request plain_requests[2 * QUEUED];
 static MPI_Status statuses[2 * QUEUED];
 static Accrue_Request requests[2 * QUEUED];
-
-#define LOOP(name, element, formula)                                                               \
-    static void name(char *restrict to, const char *restrict from, int length)                     \
-    {                                                                                              \
-        typedef element value;                                                                     \
-        for (int i = 0; i < length; i++) {                                                         \
-            const value a = ((const value *)from)[i], b = ((value *)to)[i];                        \
-            ((value *)to)[i] = (value)(formula);                                                   \
-        }                                                                                          \
-    }
-
-LOOP(double_sum, double, a + b)
-LOOP(double_product, double, (a * b))
-LOOP(double_max, double, a > b ? a : b)
-LOOP(double_blend, double, a + 0.5 * b)
-LOOP(float_sum, float, a + b)
-LOOP(complex_sum, double _Complex, a + b)
-LOOP(int_sum, unsigned, a + b)
-LOOP(int64_max, int64_t, a > b ? a : b)
-LOOP(byte_xor, uint8_t, a ^ b)
-
-static void pair_maxloc(char *restrict to, const char *restrict from, int length)
-{
-    const int *a = (const int *)from;
-    int *b = (int *)to;
-    for (int i = 0; i < 2 * length; i += 2) {
-        const bool wins = a[i] > b[i] || (a[i] == b[i] && a[i + 1] < b[i + 1]);
-        b[i + 1] = wins ? a[i + 1] : b[i + 1];
-        b[i] = wins ? a[i] : b[i];
-    }
-}
-
-/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
-static void user_blend(void *terms, void *sums, int *length, MPI_Datatype *type)
-{
-    (void)type;
-    double_blend(sums, terms, *length);
-}
 
 static void compute_for(int microseconds)
 {
@@ -438,21 +394,8 @@ static void case_measure(const char *name, MPI_Count size)
 
 void suite_survey(void)
 {
-    MPI_Op blend;
-    MPI_Op_create(user_blend, 0, &blend);
-    const struct reduction reductions[] = {
-        {"double sum", MPI_DOUBLE, MPI_SUM, double_sum},
-        {"double product", MPI_DOUBLE, MPI_PROD, double_product},
-        {"double max", MPI_DOUBLE, MPI_MAX, double_max},
-        {"float sum", MPI_FLOAT, MPI_SUM, float_sum},
-        {"complex sum", MPI_C_DOUBLE_COMPLEX, MPI_SUM, complex_sum},
-        {"int sum", MPI_INT, MPI_SUM, int_sum},
-        {"int64 max", MPI_INT64_T, MPI_MAX, int64_max},
-        {"byte xor", MPI_UINT8_T, MPI_BXOR, byte_xor},
-        {"int maxloc", MPI_2INT, MPI_MAXLOC, pair_maxloc},
-        {"user op", MPI_DOUBLE, blend, double_blend},
-        {"replace", MPI_DOUBLE, MPI_REPLACE, NULL},
-    };
+    struct reduction reductions[REDUCTIONS];
+    reductions_create(reductions);
     rank = world_rank();
     engine = engine_comm();
     table_begin(&table);
@@ -469,5 +412,5 @@ void suite_survey(void)
     reduction = NULL;
     survey_halos();
     table_end();
-    MPI_Op_free(&blend);
+    reductions_free(reductions);
 }
