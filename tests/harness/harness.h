@@ -18,7 +18,8 @@
  *     chaos       packets are delayed, split and reordered
  *     funneled, serialized, multiple
  *                 the thread level; otherwise MPI_THREAD_SINGLE
- *     NAME=value  an environment variable, such as ACCRUE_KERNELS=mpi
+ *     NAME=value  an environment variable, such as ACCRUE_KERNELS=mpi; UCX_TLS=tcp,self puts the
+ *                 host MPI on TCP too
  *     large       belongs to `make check-large`, and runs the LARGE_TESTs in place of the TESTs
  *     only=NAME   runs just that test
  *

@@ -50,4 +50,15 @@ unsigned ucp_worker_progress(struct ucp_worker *worker)
     }
     return events;
 }
+
+/* In MPI_Finalize, MPICH 4.0 waits for each peer to answer a close, but stops answering once its
+   own are done (pmodels/mpich pull request 6596). Destroying the worker closes them all anyway. */
+struct ucp_ep;
+EXPORTED void *ucp_disconnect_nb(struct ucp_ep *endpoint);
+
+void *ucp_disconnect_nb(struct ucp_ep *endpoint)
+{
+    (void)endpoint;
+    return NULL;
+}
 #endif

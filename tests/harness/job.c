@@ -29,9 +29,9 @@ static bool set_route(const char *word)
         {"streamed", ROUTE_STREAMED, 1, {"ACCRUE_STREAM_MIN=1", "ACCRUE_STREAM_RECV_MIN=1"}},
         {"staged", ROUTE_STAGED, 1, {"ACCRUE_STREAMING=off"}},
         {"shm", ROUTE_SHM, 1, {NULL}},
-        {"tcp", ROUTE_TCP, 1, {"UCX_TLS=tcp,self", "ACCRUE_TRANSPORT=ucx"}},
-        {"nodes", ROUTE_NODES, 2, {"UCX_TLS=tcp,self"}},
-        {"four-nodes", ROUTE_NODES, 4, {"UCX_TLS=tcp,self"}},
+        {"tcp", ROUTE_TCP, 1, {"ACCRUE_TRANSPORT=ucx"}},
+        {"nodes", ROUTE_NODES, 2, {NULL}},
+        {"four-nodes", ROUTE_NODES, 4, {NULL}},
     };
     for (int i = 0; i < LENGTH_OF(routes); i++) {
         if (strcmp(word, routes[i].word) != 0)
@@ -80,6 +80,12 @@ static void set_chaos(void)
     snprintf(word, sizeof word, "ACCRUE_CHAOS=%d", (int)(harness.seed % 1000000 + 1));
     harness.chaos = true;
     set_variable(word);
+}
+
+void job_confine_engine(void)
+{
+    if (harness.route == ROUTE_TCP || harness.route == ROUTE_NODES)
+        setenv("UCX_TLS", "tcp,self", 0);
 }
 
 bool job_apply(const char *word)

@@ -10,6 +10,7 @@
 
 static const struct test *all_tests;
 static const char *skip_reason;
+static bool host_uses_tcp;
 static int passed, failed, skipped;
 
 void harness_skip(const char *reason)
@@ -95,6 +96,8 @@ static bool start_mpi(void)
     MPI_Comm_size(MPI_COMM_WORLD, &harness.size);
     harness_barrier();
     host_started();
+    host_uses_tcp = getenv("UCX_TLS") != NULL;
+    job_confine_engine();
     return provided >= harness.thread_level;
 }
 
@@ -105,7 +108,7 @@ static void finish_mpi(void)
     harness_barrier();
     /* Over TCP, MPICH 4.0 can hang in MPI_Finalize if a rank still has traffic under way
        (pmodels/mpich pull request 6596). */
-    if (getenv("UCX_TLS"))
+    if (host_uses_tcp)
         harness_sleep(0.1);
     MPI_Finalize();
 }
@@ -128,6 +131,11 @@ int harness_main(int argc, char **argv, const char *jobs, const struct test *tes
             return EXIT_FAILURE;
         }
     }
+
+#ifndef HAVE_UCX
+    if (harness.route == ROUTE_TCP || harness.route == ROUTE_NODES)
+        return puts("tally: 0 passed, 0 failed, all skipped in a build without UCX") < 0;
+#endif
 
     all_tests = tests;
     signal(SIGALRM, verdict_time_out);
