@@ -1,0 +1,96 @@
+/* Plans from global ids. Each id has a home rank, which hears of all its copies and tells their
+ * ranks about one another. */
+#include "halo/constructors.h"
+#include "halo/discovery.h"
+#include "halo/fold.h"
+
+#include <stdlib.h>
+
+/* A note for each entry: its id, the id's home and its index. */
+static int ids_announce(const struct team *team, int nentries, const int64_t ids[],
+                        struct notes *entries)
+{
+    if (nentries < 0)
+        return error_set(MPI_ERR_COUNT, "nentries is %d, which is negative", nentries);
+    if (nentries > 0 && !ids)
+        return error_set(MPI_ERR_ARG, "ids is NULL, but nentries is %d", nentries);
+    TRY(notes_reserve(entries, nentries));
+    for (int i = 0; i < nentries; i++)
+        if (ids[i] >= 0)
+            TRY(notes_add(entries, ids[i], discovery_home(team, (uint64_t)ids[i]), i));
+    return MPI_SUCCESS;
+}
+
+/* Tells `rank` of each copy. It needs the index of its own and only the rank of the others, so
+   one value holds either: the index, or the rank's complement. */
+static int point_tell(const struct note copies[], int64_t count, int rank, struct notes *replies)
+{
+    for (int64_t i = 0; i < count; i++)
+        TRY(notes_add(replies, fold_point_name(&copies[0]), rank,
+                      copies[i].rank == rank ? copies[i].value : ~copies[i].rank));
+    return MPI_SUCCESS;
+}
+
+static int home_reply(struct notes *entries, struct notes *replies)
+{
+    TRY(notes_sort(entries, NOTE_KEY));
+    for (int64_t first = 0, end = 0; first < entries->count; first = end) {
+        end = notes_run_end(entries, first, NOTE_KEY);
+        const struct note *copies = &entries->items[first];
+        const int64_t count = end - first;
+        for (int64_t i = 0; i < count && count > 1; i++)
+            if (i == 0 || copies[i].rank != copies[i - 1].rank)
+                TRY(point_tell(copies, count, copies[i].rank, replies));
+    }
+    return MPI_SUCCESS;
+}
+
+static void replies_decode(struct notes *replies, int self)
+{
+    for (int64_t i = 0; i < replies->count; i++) {
+        struct note *copy = &replies->items[i];
+        copy->rank = copy->value < 0 ? ~copy->value : self;
+    }
+}
+
+static int ids_list_used(int nentries, const int64_t ids[], struct index_list *used)
+{
+    int count = 0;
+    for (int i = 0; i < nentries; i++)
+        count += ids[i] >= 0;
+    if (count == nentries) {
+        *used = plan_range(0, nentries);
+        return MPI_SUCCESS;
+    }
+    int *indices = malloc(((size_t)count + 1) * sizeof *indices);
+    if (!indices)
+        return error_no_memory("a halo's lists");
+    count = 0;
+    for (int i = 0; i < nentries; i++)
+        if (ids[i] >= 0)
+            indices[count++] = i;
+    const int code = index_list_set(used, indices, count);
+    free(indices);
+    return code;
+}
+
+int plan_from_ids(struct plan *plan, const struct team *team, int code, int nentries,
+                  const int64_t ids[])
+{
+    struct notes entries = {0}, replies = {0};
+    if (code == MPI_SUCCESS)
+        code = ids_announce(team, nentries, ids, &entries);
+    code = discovery_exchange_notes(team, code, &entries);
+    if (code == MPI_SUCCESS)
+        code = home_reply(&entries, &replies);
+    notes_free(&entries);
+    code = discovery_exchange_notes(team, code, &replies);
+    replies_decode(&replies, team->rank);
+    struct index_list used = {0};
+    if (code == MPI_SUCCESS)
+        code = ids_list_used(nentries, ids, &used);
+    if (code == MPI_SUCCESS)
+        code = plan_from_copies(plan, team->rank, &replies, used);
+    notes_free(&replies);
+    return code;
+}

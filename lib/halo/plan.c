@@ -1,0 +1,109 @@
+/* What all plans have in common: their memory, and the survey of which entries they touch. */
+#include "halo/plan.h"
+
+#include "util/base.h"
+#include "util/error.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+
+static const struct bounds NO_BOUNDS = {INT64_MAX, -1};
+
+static bool schedule_init(struct schedule *schedule, size_t nsteps, size_t nstretches)
+{
+    schedule->sends = calloc(nsteps + 1, sizeof *schedule->sends);
+    schedule->steps = calloc(nsteps + 1, sizeof *schedule->steps);
+    schedule->stretches = calloc(nstretches + 1, sizeof *schedule->stretches);
+    return schedule->sends && schedule->steps && schedule->stretches;
+}
+
+int plan_init(struct plan *plan, enum plan_kind kind, int64_t nlists, int64_t nsteps,
+              int64_t nstretches)
+{
+    if (max64(nlists, nstretches) > INT_MAX)
+        return error_set(MPI_ERR_COUNT, "the halo needs %" PRId64 " lists; the limit is %d",
+                         max64(nlists, nstretches), INT_MAX);
+    plan->kind = kind;
+    plan->lists = calloc((size_t)nlists + 1, sizeof *plan->lists);
+    if (!plan->lists)
+        return error_no_memory("a halo's lists");
+    plan->nlists = (int)nlists;
+    for (int i = 0; i < SCHEDULES; i++)
+        if (!schedule_init(&plan->schedules[i], (size_t)nsteps, (size_t)nstretches))
+            return error_no_memory("a halo's schedule");
+    return MPI_SUCCESS;
+}
+
+static void lists_free(struct index_list lists[], int count)
+{
+    for (int i = 0; lists && i < count; i++)
+        index_list_free(&lists[i]);
+    free(lists);
+}
+
+void plan_free(struct plan *plan)
+{
+    lists_free(plan->lists, plan->nlists);
+    lists_free(plan->spare_lists, plan->nlists);
+    free(plan->ranks);
+    for (int i = 0; i < SCHEDULES; i++) {
+        free(plan->schedules[i].sends);
+        free(plan->schedules[i].steps);
+        free(plan->schedules[i].stretches);
+    }
+    *plan = (struct plan){0};
+}
+
+struct index_list plan_range(int64_t first, int64_t count)
+{
+    return (struct index_list){.count = count,
+                               .min = first,
+                               .max = first + count - 1,
+                               .axes = 1,
+                               .counts = {count},
+                               .strides = {1}};
+}
+
+void schedule_extend(struct schedule *schedule, struct slice *slice, int list, bool stores)
+{
+    if (slice->count++ == 0)
+        slice->first = schedule->nstretches;
+    schedule->stretches[schedule->nstretches++] = (struct stretch){list, stores};
+    schedule->stores |= stores;
+}
+
+static struct bounds slice_bounds(struct slice slice, const struct schedule *schedule,
+                                  const struct index_list lists[])
+{
+    struct bounds bounds = NO_BOUNDS;
+    for (int i = slice.first; i < slice.first + slice.count; i++) {
+        const struct index_list *list = &lists[schedule->stretches[i].list];
+        if (list->count > 0)
+            bounds = bounds_join(bounds, (struct bounds){list->min, list->max});
+    }
+    return bounds;
+}
+
+static void schedule_survey(struct schedule *schedule, const struct index_list lists[])
+{
+    struct bounds read = NO_BOUNDS, written = NO_BOUNDS;
+    for (int i = 0; i < schedule->nsends; i++)
+        read = bounds_join(read, slice_bounds(schedule->sends[i].from, schedule, lists));
+    for (int i = 0; i < schedule->nsteps; i++) {
+        struct step *step = &schedule->steps[i];
+        const struct bounds into = slice_bounds(step->into, schedule, lists);
+        step->ordered = step->late || bounds_overlap(into, written);
+        read = bounds_join(read, slice_bounds(step->from, schedule, lists));
+        written = bounds_join(written, into);
+    }
+    schedule->read = read;
+    schedule->written = written;
+    schedule->reads_written = bounds_overlap(read, written);
+}
+
+void plan_survey(struct plan *plan)
+{
+    for (int i = 0; i < SCHEDULES; i++)
+        schedule_survey(&plan->schedules[i], plan->lists);
+}
