@@ -1,0 +1,257 @@
+/* Bad plans and bad calls. Where a constructor is given a bad argument, only the last rank has it,
+ * and every rank must report it. */
+#include "halo/ring.h"
+
+static const int ZEROS[] = {0, 0, 0, 0}, ONE_EACH[] = {0, 1, 2};
+
+static bool is_culprit(void)
+{
+    return harness.rank == harness.size - 1;
+}
+
+/* The lists go from each rank to the next. `spoil` picks one of the numbers to replace. */
+enum list_number {
+    NSENDS,
+    DEST,
+    SEND_FIRST,
+    SEND_END,
+    SEND_INDEX,
+    NRECVS,
+    SOURCE,
+    RECV_END,
+    RECV_INDEX,
+    LIST_NUMBERS
+};
+
+static int lists_create_with(enum list_number spoil, int value)
+{
+    const int next = (harness.rank + 1) % harness.size;
+    const int previous = (harness.rank + harness.size - 1) % harness.size;
+    int n[LIST_NUMBERS] = {1, next, 0, 2, 1, 1, previous, 2, 1};
+    if (is_culprit())
+        n[spoil] = value;
+    const int dests[] = {n[DEST], next}, send_offsets[] = {n[SEND_FIRST], n[SEND_END], 3};
+    const int send_indices[] = {0, n[SEND_INDEX], 0}, recv_indices[] = {0, n[RECV_INDEX], 0};
+    const int recv_offsets[] = {0, n[RECV_END]};
+    Accrue_Halo halo = ACCRUE_HALO_NULL;
+    const int code =
+        Accrue_Halo_create(n[NSENDS], dests, send_offsets, send_indices, n[NRECVS], &n[SOURCE],
+                           recv_offsets, recv_indices, MPI_INFO_NULL, harness_comm(), &halo);
+    EXPECT((code == MPI_SUCCESS) == (halo != ACCRUE_HALO_NULL));
+    return code == MPI_SUCCESS ? Accrue_Halo_free(&halo) : code;
+}
+
+static void bad_lists_fail_everywhere(void)
+{
+    EXPECT_ERROR(lists_create_with(NSENDS, -1), MPI_ERR_COUNT, "nsends is -1");
+    EXPECT_ERROR(lists_create_with(NRECVS, -2), MPI_ERR_COUNT, "nrecvs is -2");
+    EXPECT_ERROR(lists_create_with(DEST, harness.size), MPI_ERR_RANK, "dests[0] is");
+    EXPECT_ERROR(lists_create_with(SOURCE, -77), MPI_ERR_RANK, "sources[0] is -77");
+    EXPECT_ERROR(lists_create_with(SEND_FIRST, -1), MPI_ERR_ARG, "send_offsets[0] is -1");
+    EXPECT_ERROR(lists_create_with(RECV_END, -1), MPI_ERR_ARG, "recv_offsets[1] is -1");
+    EXPECT_ERROR(lists_create_with(SEND_INDEX, -5), MPI_ERR_ARG, "send_indices[1] is -5");
+    EXPECT_ERROR(lists_create_with(RECV_INDEX, INT32_MIN), MPI_ERR_ARG, "recv_indices[1] is -2");
+    EXPECT_OK(lists_create_with(NSENDS, 1));
+}
+
+static void lists_that_disagree_fail_everywhere(void)
+{
+    EXPECT_ERROR(lists_create_with(SEND_END, 3), MPI_ERR_ARG, "has 3 entries");
+    EXPECT_ERROR(lists_create_with(RECV_END, 0), MPI_ERR_ARG, "has 0");
+    EXPECT_ERROR(lists_create_with(NSENDS, 0), MPI_ERR_ARG, "no list in dests");
+    EXPECT_ERROR(lists_create_with(NSENDS, 2), MPI_ERR_ARG, "dests[1]");
+    EXPECT_ERROR(lists_create_with(NRECVS, 0), MPI_ERR_ARG, "no list in sources");
+    EXPECT_ERROR(lists_create_with(SOURCE, MPI_PROC_NULL), MPI_ERR_ARG, "no list in sources");
+    EXPECT_OK(lists_create_with(NSENDS, 1));
+}
+
+static void missing_arrays_fail_everywhere(void)
+{
+    const int count = is_culprit(), *self = &harness.rank;
+    MPI_Comm comm = harness_comm();
+    MPI_Info none = MPI_INFO_NULL;
+    Accrue_Halo halo;
+    EXPECT_ERROR(
+        Accrue_Halo_create(count, NULL, ONE_EACH, ZEROS, 0, NULL, NULL, NULL, none, comm, &halo),
+        MPI_ERR_ARG, "dests is NULL");
+    EXPECT_ERROR(
+        Accrue_Halo_create(0, NULL, NULL, NULL, count, self, NULL, ZEROS, none, comm, &halo),
+        MPI_ERR_ARG, "recv_offsets is NULL");
+    EXPECT_ERROR(
+        Accrue_Halo_create(count, self, ONE_EACH, NULL, 0, NULL, NULL, NULL, none, comm, &halo),
+        MPI_ERR_ARG, "send_indices is NULL");
+    EXPECT_ERROR(Accrue_Halo_create_ghosts(count, NULL, NULL, ZEROS, none, comm, &halo),
+                 MPI_ERR_ARG, "owner_ranks is NULL");
+    EXPECT_ERROR(Accrue_Halo_create_shared(count, NULL, none, comm, &halo), MPI_ERR_ARG,
+                 "ids is NULL");
+    EXPECT_ERROR(Accrue_Halo_create_grid(1, ZEROS, count ? NULL : ZEROS, ZEROS, MPI_ORDER_C, none,
+                                         comm, &halo),
+                 MPI_ERR_ARG, "sizes is NULL");
+    EXPECT_ERROR(Accrue_Halo_create_shared(0, NULL, none, comm, count ? NULL : &halo), MPI_ERR_ARG,
+                 "halo is NULL");
+}
+
+static int ghosts_create_with(int nghosts, const int ghosts[], const int ranks[],
+                              const int indices[])
+{
+    Accrue_Halo halo;
+    return Accrue_Halo_create_ghosts(is_culprit() ? nghosts : 0, ghosts, ranks, indices,
+                                     MPI_INFO_NULL, harness_comm(), &halo);
+}
+
+static void bad_ghosts_and_ids_fail_everywhere(void)
+{
+    const int bad[] = {0, -9};
+    Accrue_Halo halo;
+    EXPECT_ERROR(ghosts_create_with(-1, ZEROS, ZEROS, ZEROS), MPI_ERR_COUNT, "nghosts is -1");
+    EXPECT_ERROR(ghosts_create_with(2, bad, ZEROS, ZEROS), MPI_ERR_ARG, "ghosts[1] is -9");
+    EXPECT_ERROR(ghosts_create_with(2, NULL, bad, ZEROS), MPI_ERR_RANK, "owner_ranks[1] is -9");
+    EXPECT_ERROR(ghosts_create_with(2, NULL, ZEROS, bad), MPI_ERR_ARG, "owner_indices[1] is -9");
+    EXPECT_ERROR(
+        Accrue_Halo_create_shared(-is_culprit(), NULL, MPI_INFO_NULL, harness_comm(), &halo),
+        MPI_ERR_COUNT, "nentries is -1");
+}
+
+enum grid_number { NDIMS, SIZE, PERIOD, ORDER, GRID_NUMBERS };
+
+static int grid_create_with(enum grid_number spoil, int value)
+{
+    int n[GRID_NUMBERS] = {2, 4, 4, MPI_ORDER_C};
+    if (is_culprit())
+        n[spoil] = value;
+    const int sizes[] = {4, n[SIZE]}, periods[] = {0, n[PERIOD]};
+    Accrue_Halo halo;
+    return Accrue_Halo_create_grid(n[NDIMS], ZEROS, sizes, periods, n[ORDER], MPI_INFO_NULL,
+                                   harness_comm(), &halo);
+}
+
+static void bad_grids_fail_everywhere(void)
+{
+    EXPECT_ERROR(grid_create_with(NDIMS, 0), MPI_ERR_ARG, "ndims is 0");
+    EXPECT_ERROR(grid_create_with(NDIMS, 9), MPI_ERR_ARG, "ndims is 9");
+    EXPECT_ERROR(grid_create_with(SIZE, -1), MPI_ERR_ARG, "sizes[1] is -1");
+    EXPECT_ERROR(grid_create_with(SIZE, 1 << 30), MPI_ERR_COUNT, "sizes[1] is 1073741824");
+    EXPECT_ERROR(grid_create_with(PERIOD, -3), MPI_ERR_ARG, "periods[1] is -3");
+    EXPECT_ERROR(grid_create_with(ORDER, 1234), MPI_ERR_ARG, "order is 1234");
+    if (harness.size == 1)
+        return;
+    EXPECT_ERROR(grid_create_with(NDIMS, 1), MPI_ERR_ARG, "ndims is 1 on one rank and 2");
+    EXPECT_ERROR(grid_create_with(PERIOD, 5), MPI_ERR_ARG, "periods[1] is 4 on one rank and 5");
+}
+
+static void an_intercommunicator_is_refused(void)
+{
+    if (harness.size == 1)
+        return;
+    MPI_Comm half, inter;
+    Accrue_Halo halo;
+    EXPECT_OK(MPI_Comm_split(MPI_COMM_WORLD, harness.rank % 2, 0, &half));
+    EXPECT_OK(MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - harness.rank % 2, 0, &inter));
+    EXPECT_OK(MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN));
+    EXPECT_ERROR(Accrue_Halo_create_shared(0, NULL, MPI_INFO_NULL, inter, &halo), MPI_ERR_COMM,
+                 "intercommunicator");
+    EXPECT_OK(MPI_Comm_free(&inter));
+    EXPECT_OK(MPI_Comm_free(&half));
+}
+
+static void null_handles_are_refused(void)
+{
+    Accrue_Halo halo = ACCRUE_HALO_NULL;
+    double value = 0;
+    EXPECT_OK(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+    EXPECT_ERROR(Accrue_Halo_create_shared(0, NULL, MPI_INFO_NULL, MPI_COMM_NULL, &halo),
+                 MPI_ERR_COMM, "MPI_COMM_NULL");
+    EXPECT_ERROR(Accrue_Halo_update(&value, &value, MPI_DOUBLE, halo), MPI_ERR_ARG, "HALO_NULL");
+    EXPECT_ERROR(Accrue_Halo_set_lists(NULL, NULL, NULL, NULL, halo), MPI_ERR_ARG, "HALO_NULL");
+    EXPECT_ERROR(Accrue_Halo_free(&halo), MPI_ERR_ARG, "HALO_NULL");
+    EXPECT_ERROR(Accrue_Halo_free(NULL), MPI_ERR_ARG, "halo is NULL");
+    EXPECT_OK(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL));
+}
+
+static void a_bad_call_sends_and_changes_nothing(void)
+{
+    struct ring ring = ring_create(4, harness_comm());
+    Accrue_Halo halo = ring.halo;
+    double *values = ring.values;
+    void *twice[] = {values, values}, *holed[] = {values, NULL};
+    EXPECT_ERROR(Accrue_Halo_accumulate(values, values, MPI_DOUBLE, MPI_BAND, halo), MPI_ERR_OP,
+                 "Accrue_Halo_accumulate");
+    EXPECT_ERROR(Accrue_Halo_update(values, values, MPI_DATATYPE_NULL, halo), MPI_ERR_TYPE,
+                 "entry");
+    EXPECT_ERROR(Accrue_Halo_accumulate(NULL, values, MPI_DOUBLE, MPI_SUM, halo), MPI_ERR_BUFFER,
+                 "sendbuf is NULL");
+    EXPECT_ERROR(Accrue_Halo_update(values, MPI_IN_PLACE, MPI_DOUBLE, halo), MPI_ERR_BUFFER,
+                 "ghostbuf is MPI_IN_PLACE");
+    EXPECT_ERROR(ring_start(&ring, NULL), MPI_ERR_ARG, "request is NULL");
+    EXPECT_ERROR(Accrue_Halo_accumulate_fields(-1, twice, MPI_DOUBLE, MPI_SUM, halo), MPI_ERR_COUNT,
+                 "nfields is -1");
+    EXPECT_ERROR(Accrue_Halo_accumulate_fields(2, twice, MPI_DOUBLE, MPI_SUM, halo), MPI_ERR_BUFFER,
+                 "fields[0] and fields[1]");
+    EXPECT_ERROR(Accrue_Halo_accumulate_fields(2, holed, MPI_DOUBLE, MPI_SUM, halo), MPI_ERR_BUFFER,
+                 "fields[1] is NULL");
+    EXPECT_ERROR(Accrue_Halo_set_lists(ONE_EACH, ZEROS, ONE_EACH, (const int[]){-4}, halo),
+                 MPI_ERR_ARG, "recv_indices[0] is -4");
+    EXPECT_OK(ring_sum(&ring));
+    ring_expect(&ring, 1, 0);
+    ring_free(&ring);
+}
+
+static void a_shared_halo_has_no_update_and_keeps_its_lists(void)
+{
+    const int64_t id = 0;
+    double value = 1;
+    Accrue_Halo halo;
+    EXPECT_OK(Accrue_Halo_create_shared(1, &id, MPI_INFO_NULL, harness_comm(), &halo));
+    EXPECT_ERROR(Accrue_Halo_update(MPI_IN_PLACE, &value, MPI_DOUBLE, halo), MPI_ERR_ARG, "owners");
+    EXPECT_ERROR(Accrue_Halo_set_lists(ZEROS, ZEROS, ZEROS, ZEROS, halo), MPI_ERR_ARG, "lists");
+    EXPECT_OK(Accrue_Halo_free(&halo));
+}
+
+static void a_halo_in_flight_is_neither_freed_nor_changed(void)
+{
+    struct ring ring = ring_create(4, harness_comm());
+    Accrue_Request request;
+    EXPECT_OK(ring_start(&ring, &request));
+    EXPECT_ERROR(Accrue_Halo_free(&ring.halo), MPI_ERR_ARG, "1 exchange in flight");
+    EXPECT_ERROR(Accrue_Halo_set_lists(ZEROS, NULL, ZEROS, NULL, ring.halo), MPI_ERR_ARG,
+                 "in flight");
+    EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
+    ring_expect(&ring, 1, 0);
+    ring_free(&ring);
+}
+
+static void ring_set_lengths(struct ring *ring, int sent, int received)
+{
+    const int ghosts[] = {ring->count, ring->count + sent}, owned[] = {0, received};
+    EXPECT_OK(Accrue_Halo_set_lists(ghosts, ring->indices, owned, ring->indices, ring->halo));
+}
+
+static void new_lists_that_disagree_fail_at_the_exchange(void)
+{
+    enum { COUNT = 50000 };
+    const int lengths[][2] = {
+        {3, 2}, {2, 3}, {0, 1}, {1, 0}, {COUNT, COUNT - 1}, {COUNT - 1, COUNT}};
+    struct ring ring = ring_create(COUNT, harness_comm());
+    for (int i = 0; i < LENGTH_OF(lengths); i++) {
+        const int class = lengths[i][0] > lengths[i][1] ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT;
+        Accrue_Request request;
+        ring_set_lengths(&ring, lengths[i][0], lengths[i][1]);
+        EXPECT_ERROR(ring_sum(&ring), class, "disagree");
+        EXPECT_OK(ring_start(&ring, &request));
+        EXPECT_ERROR(Accrue_Wait(&request, MPI_STATUS_IGNORE), class, "disagree");
+        ring_expect(&ring, 0, 0);
+    }
+    ring_set_lengths(&ring, COUNT, COUNT);
+    EXPECT_OK(ring_sum(&ring));
+    ring_expect(&ring, 1, 0);
+    ring_free(&ring);
+}
+
+HARNESS_MAIN("1 shm, 2 shm, 3 tcp, 4 nodes chaos", TEST(bad_lists_fail_everywhere),
+             TEST(lists_that_disagree_fail_everywhere), TEST(missing_arrays_fail_everywhere),
+             TEST(bad_ghosts_and_ids_fail_everywhere), TEST(bad_grids_fail_everywhere),
+             TEST(an_intercommunicator_is_refused), TEST(null_handles_are_refused),
+             TEST(a_bad_call_sends_and_changes_nothing),
+             TEST(a_shared_halo_has_no_update_and_keeps_its_lists),
+             TEST(a_halo_in_flight_is_neither_freed_nor_changed),
+             TEST(new_lists_that_disagree_fail_at_the_exchange))

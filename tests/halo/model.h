@@ -1,0 +1,72 @@
+/* A serial model of halos. Every rank builds the whole problem, and works out every rank's result
+ * with plain loops. */
+#ifndef ACCRUE_TESTS_HALO_MODEL_H
+#define ACCRUE_TESTS_HALO_MODEL_H
+
+#include "harness/harness.h"
+
+#include <accrue.h>
+
+enum { MODEL_RANKS = 32, MODEL_LISTS = 96, MODEL_AXES = 4, MODEL_FIELDS = 3 };
+
+enum constructor { BY_LISTS, BY_GHOSTS, BY_IDS, BY_GRID };
+enum { SENDS, RECEIVES };
+
+struct lists {
+    int count;
+    int ranks[MODEL_LISTS], offsets[MODEL_LISTS + 1];
+    int *indices;
+};
+
+/* What one rank passes to the constructor. A grid also has ids. */
+struct share {
+    int nentries;
+    struct lists lists[2];
+    int nghosts;
+    int *ghosts, *owner_ranks, *owner_indices;
+    int64_t *ids;
+    int start[MODEL_AXES], sizes[MODEL_AXES], order;
+};
+
+struct problem {
+    enum constructor constructor;
+    int ndims, periods[MODEL_AXES];
+    struct share shares[MODEL_RANKS];
+};
+
+/* A problem for all ranks of the job, with up to about `scale` entries on each. */
+struct problem *problem_random(struct rng *rng, enum constructor constructor, int scale);
+void problem_free(struct problem *problem);
+
+/* New lists between the same neighbours. */
+void problem_relist(struct problem *problem, struct rng *rng);
+
+/* Fills in the entries and ids of a grid whose blocks are set. */
+void problem_number_grid(struct problem *problem);
+
+/* The indices at the other end of list `k` of `rank`. */
+const int *problem_partner_indices(const struct problem *problem, int rank, int side, int k);
+
+Accrue_Halo problem_create_halo(const struct problem *problem);
+
+/* Every value takes eight bytes. Sums of doubles and FOLD_SKEW both show a wrong order. */
+enum fold { FOLD_SUM, FOLD_MAX, FOLD_SKEW, FOLD_REPLACE, FOLDS };
+
+/* One exchange. A rank has one pool of values, in which its arrays lie at these offsets. */
+struct usage {
+    enum fold fold;
+    int width, stride; /* an entry's values, and the distance between entries */
+    bool update;
+    int nfields;
+    int64_t from[MODEL_FIELDS], into[MODEL_FIELDS];
+    int64_t pool_size;
+};
+
+/* Gives what `rank`'s pool should hold afterwards, for free(). */
+uint64_t *model_exchange(const struct problem *problem, const struct usage *usage,
+                         uint64_t *const pools[], int rank);
+
+/* incoming op held */
+uint64_t model_combine(enum fold fold, uint64_t incoming, uint64_t held);
+
+#endif

@@ -1,0 +1,247 @@
+/* Random problems for each of the four constructors. */
+#include "halo/model.h"
+
+#include <stdlib.h>
+
+static int pick(struct rng *rng, int least, int most)
+{
+    return (int)rng_between(rng, least, most);
+}
+
+static int *ints_new(int count)
+{
+    return harness_alloc(((size_t)count + 1) * sizeof(int));
+}
+
+/* Lists of each shape that the library tells apart, within entries first .. first + room - 1. */
+static void indices_fill(struct rng *rng, int indices[], int count, int first, int room)
+{
+    const int shape = pick(rng, 0, 5), start = pick(rng, 0, count < room ? room - count : 0);
+    const int run = pick(rng, 1, 40), gap = pick(rng, 0, 3);
+    for (int i = 0; i < count; i++) {
+        const int choices[] = {start + i,
+                               start + i / run * (run + gap) + i % run,
+                               start + count - 1 - i,
+                               start + i / 3,
+                               pick(rng, 0, room - 1),
+                               start + 2 * i + pick(rng, 0, 1)};
+        indices[i] = first + choices[shape] % room;
+    }
+}
+
+/* The list of `peer` that pairs with list `k` of `rank`. */
+static int list_partner(const struct problem *problem, int rank, int side, int k)
+{
+    const struct lists *mine = &problem->shares[rank].lists[side];
+    const struct lists *theirs = &problem->shares[mine->ranks[k]].lists[!side];
+    int earlier = 0, partner = 0;
+    for (int i = 0; i < k; i++)
+        earlier += mine->ranks[i] == mine->ranks[k];
+    while (theirs->ranks[partner] != rank || earlier-- > 0)
+        partner++;
+    return partner;
+}
+
+const int *problem_partner_indices(const struct problem *problem, int rank, int side, int k)
+{
+    const int peer = problem->shares[rank].lists[side].ranks[k];
+    const struct lists *theirs = &problem->shares[peer].lists[!side];
+    return theirs->indices + theirs->offsets[list_partner(problem, rank, side, k)];
+}
+
+static void lists_choose_lengths(struct problem *problem, struct rng *rng, int rank, int side)
+{
+    struct lists *lists = &problem->shares[rank].lists[side];
+    lists->offsets[0] = pick(rng, 0, 2);
+    for (int k = 0; k < lists->count; k++) {
+        int length = rng_one_in(rng, 6) ? 0 : pick(rng, 1, problem->shares[rank].nentries / 2 + 1);
+        if (side == RECEIVES && lists->ranks[k] != MPI_PROC_NULL) {
+            const int *sent = problem->shares[lists->ranks[k]].lists[SENDS].offsets;
+            const int partner = list_partner(problem, rank, side, k);
+            length = sent[partner + 1] - sent[partner];
+        }
+        lists->offsets[k + 1] = lists->offsets[k] + length;
+    }
+}
+
+/* Half the time what is sent and what is received lie apart, as ghosts and owned entries do. */
+static void share_fill_lists(struct share *share, struct rng *rng)
+{
+    const bool apart = rng_one_in(rng, 2);
+    const int room = apart ? share->nentries / 2 : share->nentries;
+    for (int side = SENDS; side <= RECEIVES; side++) {
+        struct lists *lists = &share->lists[side];
+        free(lists->indices);
+        lists->indices = ints_new(lists->offsets[lists->count]);
+        for (int k = 0; k < lists->count; k++)
+            indices_fill(rng, lists->indices + lists->offsets[k],
+                         lists->offsets[k + 1] - lists->offsets[k],
+                         apart && side == SENDS ? room : 0, room);
+    }
+}
+
+void problem_relist(struct problem *problem, struct rng *rng)
+{
+    for (int side = SENDS; side <= RECEIVES; side++)
+        for (int rank = 0; rank < harness.size; rank++)
+            lists_choose_lengths(problem, rng, rank, side);
+    for (int rank = 0; rank < harness.size; rank++)
+        share_fill_lists(&problem->shares[rank], rng);
+}
+
+static void lists_insert(struct lists *lists, struct rng *rng, int rank)
+{
+    const int at = pick(rng, 0, lists->count);
+    lists->ranks[lists->count++] = lists->ranks[at];
+    lists->ranks[at] = rank;
+}
+
+static void problem_random_lists(struct problem *problem, struct rng *rng)
+{
+    for (int edges = pick(rng, 0, 2 * harness.size + 4); edges > 0; edges--) {
+        const int from = pick(rng, 0, harness.size - 1), to = pick(rng, 0, harness.size - 1);
+        const bool cut = rng_one_in(rng, 8);
+        lists_insert(&problem->shares[from].lists[SENDS], rng, cut ? MPI_PROC_NULL : to);
+        lists_insert(&problem->shares[to].lists[RECEIVES], rng, cut ? MPI_PROC_NULL : from);
+    }
+    problem_relist(problem, rng);
+}
+
+static void share_random_ghosts(struct problem *problem, struct share *share, struct rng *rng)
+{
+    share->nghosts = rng_one_in(rng, 6) ? 0 : pick(rng, 1, share->nentries);
+    share->owner_ranks = ints_new(share->nghosts);
+    share->owner_indices = ints_new(share->nghosts);
+    if (rng_one_in(rng, 2)) {
+        share->ghosts = ints_new(share->nghosts);
+        indices_fill(rng, share->ghosts, share->nghosts, 0, share->nentries);
+    }
+    const int longest = rng_one_in(rng, 2) ? 2 : share->nghosts;
+    for (int first = 0, count = 0; first < share->nghosts; first += count) {
+        const int owner = pick(rng, 0, harness.size - 1);
+        const bool unowned = rng_one_in(rng, 10);
+        count = pick(rng, 1, longest < share->nghosts - first ? longest : share->nghosts - first);
+        indices_fill(rng, share->owner_indices + first, count, 0, problem->shares[owner].nentries);
+        for (int i = first; i < first + count; i++)
+            share->owner_ranks[i] = unowned ? MPI_PROC_NULL : owner;
+    }
+}
+
+static void problem_random_ids(struct problem *problem, struct rng *rng, int scale)
+{
+    const int distinct = pick(rng, 1 + scale / 8, 2 * scale);
+    const int64_t spread = rng_one_in(rng, 2) ? 1 : INT64_MAX / distinct;
+    for (int rank = 0; rank < harness.size; rank++) {
+        struct share *share = &problem->shares[rank];
+        const bool holes = rng_one_in(rng, 2);
+        share->nentries = rng_one_in(rng, 8) ? 0 : share->nentries;
+        share->ids = harness_alloc(((size_t)share->nentries + 1) * sizeof *share->ids);
+        int *points = ints_new(share->nentries);
+        indices_fill(rng, points, share->nentries, 0, distinct);
+        for (int i = 0; i < share->nentries; i++)
+            share->ids[i] = holes && rng_one_in(rng, 9) ? -pick(rng, 1, 2) : points[i] * spread;
+        free(points);
+    }
+}
+
+void problem_number_grid(struct problem *problem)
+{
+    for (int rank = 0; rank < harness.size; rank++) {
+        struct share *share = &problem->shares[rank];
+        share->nentries = 1;
+        for (int d = 0; d < problem->ndims; d++)
+            share->nentries *= share->sizes[d];
+        share->ids = harness_alloc(((size_t)share->nentries + 1) * sizeof *share->ids);
+        for (int i = 0; i < share->nentries; i++)
+            for (int level = 0, rest = i; level < problem->ndims; level++) {
+                const int d = share->order == MPI_ORDER_C ? problem->ndims - 1 - level : level;
+                const int point = share->start[d] + rest % share->sizes[d];
+                const int period = problem->periods[d];
+                const int64_t place = period ? (point % period + period) % period : point + 16384;
+                share->ids[i] |= place << 15 * d;
+                rest /= share->sizes[d];
+            }
+    }
+}
+
+static int side_for(int volume, int ndims)
+{
+    for (int side = 2;; side++) {
+        int power = 1;
+        for (int d = 0; d < ndims; d++)
+            power *= side;
+        if (power >= volume || side == 4096)
+            return side;
+    }
+}
+
+/* Blocks lie anywhere, and may wrap around more than once. */
+static void problem_random_grid(struct problem *problem, struct rng *rng, int scale)
+{
+    problem->ndims = pick(rng, 1, MODEL_AXES);
+    const int side = side_for(scale, problem->ndims), order = pick(rng, 0, 4);
+    for (int d = 0; d < problem->ndims; d++)
+        problem->periods[d] = rng_one_in(rng, 3) ? 0 : pick(rng, 1 + side / 4, 2 * side);
+    for (int rank = 0; rank < harness.size; rank++) {
+        struct share *share = &problem->shares[rank];
+        share->order = (order == 4 ? rank : order) % 2 ? MPI_ORDER_C : MPI_ORDER_FORTRAN;
+        for (int d = 0; d < problem->ndims; d++) {
+            share->start[d] = pick(rng, -side / 2, side / 2);
+            share->sizes[d] = rng_one_in(rng, 30) ? 0 : pick(rng, side / 2, side);
+        }
+    }
+    problem_number_grid(problem);
+}
+
+struct problem *problem_random(struct rng *rng, enum constructor constructor, int scale)
+{
+    struct problem *problem = harness_alloc(sizeof *problem);
+    problem->constructor = constructor;
+    for (int rank = 0; rank < harness.size; rank++)
+        problem->shares[rank].nentries = pick(rng, 2 + scale / 2, 2 + scale);
+    if (constructor == BY_LISTS)
+        problem_random_lists(problem, rng);
+    for (int rank = 0; rank < harness.size && constructor == BY_GHOSTS; rank++)
+        share_random_ghosts(problem, &problem->shares[rank], rng);
+    if (constructor == BY_IDS)
+        problem_random_ids(problem, rng, scale);
+    if (constructor == BY_GRID)
+        problem_random_grid(problem, rng, scale);
+    return problem;
+}
+
+void problem_free(struct problem *problem)
+{
+    for (int rank = 0; rank < harness.size; rank++) {
+        struct share *share = &problem->shares[rank];
+        free(share->lists[SENDS].indices);
+        free(share->lists[RECEIVES].indices);
+        free(share->ghosts);
+        free(share->owner_ranks);
+        free(share->owner_indices);
+        free(share->ids);
+    }
+    free(problem);
+}
+
+Accrue_Halo problem_create_halo(const struct problem *problem)
+{
+    const struct share *mine = &problem->shares[harness.rank];
+    const struct lists *out = &mine->lists[SENDS], *in = &mine->lists[RECEIVES];
+    MPI_Comm comm = harness_comm();
+    Accrue_Halo halo = ACCRUE_HALO_NULL;
+    if (problem->constructor == BY_LISTS)
+        EXPECT_OK(Accrue_Halo_create(out->count, out->ranks, out->offsets, out->indices, in->count,
+                                     in->ranks, in->offsets, in->indices, MPI_INFO_NULL, comm,
+                                     &halo));
+    else if (problem->constructor == BY_GHOSTS)
+        EXPECT_OK(Accrue_Halo_create_ghosts(mine->nghosts, mine->ghosts, mine->owner_ranks,
+                                            mine->owner_indices, MPI_INFO_NULL, comm, &halo));
+    else if (problem->constructor == BY_IDS)
+        EXPECT_OK(Accrue_Halo_create_shared(mine->nentries, mine->ids, MPI_INFO_NULL, comm, &halo));
+    else
+        EXPECT_OK(Accrue_Halo_create_grid(problem->ndims, mine->start, mine->sizes,
+                                          problem->periods, mine->order, MPI_INFO_NULL, comm,
+                                          &halo));
+    return halo;
+}

@@ -1,0 +1,247 @@
+/* What blocking exchanges give, in the cases where halo codes are known to go wrong. */
+#include "halo/ring.h"
+#include "halo/trial.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void bytes_take_the_intended_transport(void)
+{
+    struct ring ring = ring_create(1000, harness_comm());
+    const char *stat = harness_transport_stat(ring.previous);
+    const int64_t before = harness_stat(stat);
+    const int64_t messages = harness_stat("eager_messages") + harness_stat("rendezvous_messages");
+    harness_barrier();
+    EXPECT_OK(ring_sum(&ring));
+    ring_expect(&ring, 1, 0);
+    EXPECT_BETWEEN(harness_stat(stat) - before, 8000, 16000);
+    EXPECT_EQ(harness_stat("eager_messages") + harness_stat("rendezvous_messages") - messages,
+              harness.size > 1);
+    ring_free(&ring);
+}
+
+/* Only in this order does the 1 vanish. */
+static void order_of_arrival_does_not_show(void)
+{
+    const double gifts[] = {1e16, 1, -1e16};
+    const int offsets[] = {0, 1, 2, 3}, zeros[] = {0, 0, 0};
+    int sources[3], mine[3], nmine = 0;
+    for (int k = 0; k < 3; k++) {
+        sources[k] = (k + 1) % harness.size;
+        if (sources[k] == harness.rank)
+            mine[nmine++] = k;
+    }
+    Accrue_Halo halo;
+    EXPECT_OK(Accrue_Halo_create(nmine, zeros, offsets, mine, harness.rank == 0 ? 3 : 0, sources,
+                                 offsets, zeros, MPI_INFO_NULL, harness_comm(), &halo));
+    struct rng rng = rng_stream((uint64_t)harness.rank);
+    for (int round = 0; round < 30; round++) {
+        double total = 0;
+        harness_barrier();
+        harness_sleep(harness.rank > 0 ? 1e-4 * (double)rng_between(&rng, 0, 10) : 0);
+        EXPECT_OK(Accrue_Halo_accumulate(gifts, &total, MPI_DOUBLE, MPI_SUM, halo));
+        EXPECT(total == 0);
+    }
+    EXPECT_OK(Accrue_Halo_free(&halo));
+}
+
+enum { SIDE = 12, GUARD = 2 };
+
+/* Each point of a periodic cube gives to all within GUARD of it. Slabs may be thinner than that. */
+static void a_periodic_problem_gives_the_serial_answer(void)
+{
+    const int first = SIDE * harness.rank / harness.size;
+    const int slab = SIDE * (harness.rank + 1) / harness.size - first, wide = SIDE + 2 * GUARD;
+    const int start[] = {first - GUARD, -GUARD, -GUARD}, sizes[] = {slab + 2 * GUARD, wide, wide};
+    const int periods[] = {SIDE, SIDE, SIDE}, reach = 2 * GUARD + 1;
+    int *cells = harness_alloc((size_t)sizes[0] * wide * wide * sizeof *cells);
+    for (int point = 0; point < slab * SIDE * SIDE; point++)
+        for (int near = 0; near < reach * reach * reach; near++) {
+            const int x = point / SIDE / SIDE + near / reach / reach;
+            const int y = point / SIDE % SIDE + near / reach % reach;
+            const int z = point % SIDE + near % reach;
+            cells[(x * wide + y) * wide + z] += 1 + (first + point / SIDE / SIDE == 0);
+        }
+    Accrue_Halo halo;
+    EXPECT_OK(Accrue_Halo_create_grid(3, start, sizes, periods, MPI_ORDER_C, MPI_INFO_NULL,
+                                      harness_comm(), &halo));
+    EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, cells, MPI_INT, MPI_SUM, halo));
+    for (int i = 0; i < sizes[0] * wide * wide && !harness_failed(); i++) {
+        const int x = (start[0] + i / wide / wide + SIDE) % SIDE;
+        EXPECT_EQ(cells[i], (int64_t)reach * reach * (reach + (x <= GUARD || x >= SIDE - GUARD)));
+    }
+    EXPECT_OK(Accrue_Halo_free(&halo));
+    free(cells);
+}
+
+/* Faces long enough to stream, where each side changes what it has only just sent. */
+static void long_faces_are_folded_as_they_stream(void)
+{
+    struct problem *problem = harness_alloc(sizeof *problem);
+    const int across = harness.tiny || harness.size > 3 ? 20 : 60;
+    *problem = (struct problem){BY_GRID, 3, .periods = {6 * harness.size, across, across}};
+    for (int rank = 0; rank < harness.size; rank++)
+        problem->shares[rank] = (struct share){.start = {6 * rank - 1, -1, -1},
+                                               .sizes = {8, across + 2, across + 2},
+                                               .order = MPI_ORDER_C};
+    problem_number_grid(problem);
+    Accrue_Halo halo = problem_create_halo(problem);
+    struct rng rng = rng_stream(0);
+    for (int fold = 0; fold < FOLDS; fold++) {
+        struct trial trial = trial_plain(problem, &rng, (enum fold)fold, 6);
+        trial_start(&trial, halo, true);
+        trial_finish(&trial);
+    }
+    EXPECT_OK(Accrue_Halo_free(&halo));
+    problem_free(problem);
+}
+
+static void id_zero_is_shared_and_negative_ids_are_not(void)
+{
+    const int64_t ids[] = {0, -1, INT64_MAX, -1, INT64_MIN, 0, harness.rank + 1};
+    int values[] = {1, 2, 3, 4, 5, 6, 7};
+    const int n = harness.size, expected[] = {7 * n, 2, 3 * n, 4, 5, 7 * n, 7};
+    Accrue_Halo halo;
+    EXPECT_OK(Accrue_Halo_create_shared(7, ids, MPI_INFO_NULL, harness_comm(), &halo));
+    EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, values, MPI_INT, MPI_SUM, halo));
+    EXPECT_BYTES(values, expected, sizeof values);
+    EXPECT_OK(Accrue_Halo_free(&halo));
+}
+
+/* The maximum of 0 and -0, or a sum of two NaNs, can depend on which operand is which. */
+static void copies_agree_on_zeros_and_nans(void)
+{
+    const int64_t ids[] = {harness.rank / 2 * 2L, harness.rank / 2 * 2L + 1};
+    MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN};
+    Accrue_Halo halo;
+    EXPECT_OK(Accrue_Halo_create_shared(2, ids, MPI_INFO_NULL, harness_comm(), &halo));
+    for (int i = 0; i < LENGTH_OF(ops); i++) {
+        const uint64_t odd = (uint64_t)harness.rank % 2;
+        uint64_t bits[] = {odd << 63, UINT64_C(0x7ff8000000000001) + odd}, all[MODEL_RANKS][2];
+        EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, bits, MPI_DOUBLE, ops[i], halo));
+        EXPECT_OK(MPI_Allgather(bits, 2, MPI_UINT64_T, all, 2, MPI_UINT64_T, MPI_COMM_WORLD));
+        EXPECT_BYTES(bits, all[harness.rank - (int)odd], sizeof bits);
+    }
+    EXPECT_OK(Accrue_Halo_free(&halo));
+}
+
+static void grids_reach_the_ends_of_int(void)
+{
+    const int start[] = {INT32_MAX - 1, INT32_MIN}, sizes[] = {3, 2}, periods[] = {INT32_MAX, 0};
+    int values[] = {1, 1, 1, 1, 1, 1};
+    Accrue_Halo halo;
+    EXPECT_OK(Accrue_Halo_create_grid(2, start, sizes, periods, MPI_ORDER_FORTRAN, MPI_INFO_NULL,
+                                      harness_comm(), &halo));
+    EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, values, MPI_INT, MPI_SUM, halo));
+    for (int i = 0; i < LENGTH_OF(values); i++)
+        EXPECT_EQ(values[i], harness.size);
+    EXPECT_OK(Accrue_Halo_free(&halo));
+}
+
+static void empty_ranks_need_no_arrays(void)
+{
+    const int zeros[] = {0, 0};
+    MPI_Comm comm = harness_comm();
+    Accrue_Halo halos[4];
+    EXPECT_OK(Accrue_Halo_create(0, NULL, NULL, NULL, 0, NULL, NULL, NULL, MPI_INFO_NULL, comm,
+                                 &halos[0]));
+    EXPECT_OK(Accrue_Halo_create_ghosts(0, NULL, NULL, NULL, MPI_INFO_NULL, comm, &halos[1]));
+    EXPECT_OK(Accrue_Halo_create_shared(0, NULL, MPI_INFO_NULL, comm, &halos[2]));
+    EXPECT_OK(Accrue_Halo_create_grid(2, zeros, zeros, zeros, MPI_ORDER_C, MPI_INFO_NULL, comm,
+                                      &halos[3]));
+    EXPECT_OK(Accrue_Halo_set_lists(NULL, NULL, NULL, NULL, halos[0]));
+    EXPECT_OK(Accrue_Halo_update(NULL, NULL, MPI_DOUBLE, halos[1]));
+    for (int i = 0; i < LENGTH_OF(halos); i++) {
+        void *fields[] = {NULL, NULL};
+        Accrue_Request request;
+        EXPECT_OK(Accrue_Halo_accumulate(NULL, NULL, MPI_DOUBLE, MPI_SUM, halos[i]));
+        EXPECT_OK(Accrue_Halo_accumulate_fields(0, NULL, MPI_DOUBLE, MPI_SUM, halos[i]));
+        EXPECT_OK(Accrue_Halo_iaccumulate_fields(2, fields, MPI_INT, MPI_SUM, halos[i], &request));
+        EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
+        EXPECT_OK(Accrue_Halo_free(&halos[i]));
+    }
+}
+
+static void an_entry_may_hold_addresses(void)
+{
+    struct ring ring = ring_create(5, harness_comm());
+    const int one = 1;
+    MPI_Aint address;
+    MPI_Datatype entry;
+    EXPECT_OK(MPI_Get_address(ring.values, &address));
+    EXPECT_OK(MPI_Type_create_hindexed(1, &one, &address, MPI_DOUBLE, &entry));
+    EXPECT_OK(MPI_Type_commit(&entry));
+    EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, MPI_BOTTOM, entry, MPI_SUM, ring.halo));
+    ring_expect(&ring, 1, 0);
+    EXPECT_OK(MPI_Type_free(&entry));
+    ring_free(&ring);
+}
+
+static void a_halo_leaves_its_communicator_alone_and_outlives_it(void)
+{
+    MPI_Comm comm;
+    MPI_Request request;
+    int received = -1, done = 0;
+    EXPECT_OK(MPI_Comm_dup(MPI_COMM_WORLD, &comm));
+    const int previous = (harness.rank + harness.size - 1) % harness.size;
+    EXPECT_OK(MPI_Irecv(&received, 1, MPI_INT, previous, MPI_ANY_TAG, comm, &request));
+    struct ring ring = ring_create(100, comm);
+    EXPECT_OK(ring_sum(&ring));
+    EXPECT_OK(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+    EXPECT(!done);
+    harness_barrier();
+    EXPECT_OK(MPI_Send(&harness.rank, 1, MPI_INT, ring.next, 0, comm));
+    EXPECT_OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    EXPECT_EQ(received, previous);
+    EXPECT_OK(MPI_Comm_free(&comm));
+    EXPECT_OK(ring_sum(&ring));
+    ring_expect(&ring, 2, 0);
+    ring_free(&ring);
+}
+
+static void ranks_are_those_of_the_communicator(void)
+{
+    MPI_Comm half;
+    int rank, size, values[] = {0, harness.rank};
+    EXPECT_OK(MPI_Comm_split(MPI_COMM_WORLD, harness.rank % 2, -harness.rank, &half));
+    EXPECT_OK(MPI_Comm_rank(half, &rank));
+    EXPECT_OK(MPI_Comm_size(half, &size));
+    const int ghost = 1, owner = (rank + 1) % size, owned = 0;
+    Accrue_Halo halo;
+    EXPECT_OK(Accrue_Halo_create_ghosts(1, &ghost, &owner, &owned, MPI_INFO_NULL, half, &halo));
+    EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, values, MPI_INT, MPI_SUM, halo));
+    EXPECT_EQ(values[0], rank == 0 ? harness.rank % 2 : harness.rank + 2);
+    EXPECT_OK(Accrue_Halo_free(&halo));
+    EXPECT_OK(MPI_Comm_free(&half));
+}
+
+static void shared_memory_is_read_directly(void)
+{
+    struct ring ring = ring_create(20000, harness_comm());
+    double *const own = ring.values;
+    EXPECT_OK(Accrue_Alloc_shared(2 * (MPI_Aint)sizeof(double) * ring.count, harness_comm(),
+                                  (void *)&ring.values));
+    const int64_t before = harness_stat("direct_messages");
+    harness_barrier();
+    for (int round = 0; round < 5; round++) {
+        ring_refill(&ring);
+        EXPECT_OK(ring_sum(&ring));
+        memset(ring.values + ring.count, 0, (size_t)ring.count * sizeof(double));
+        ring_expect(&ring, 1, 0);
+    }
+    if (harness.route == ROUTE_SHM && harness.size > 1)
+        EXPECT_EQ(harness_stat("direct_messages") - before, 5);
+    EXPECT_OK(Accrue_Free_shared(ring.values));
+    ring.values = own;
+    ring_free(&ring);
+}
+
+HARNESS_MAIN("1 shm, 2 shm, 2 tcp, 3 shm tiny, 4 nodes chaos, 8 shm",
+             TEST(bytes_take_the_intended_transport), TEST(order_of_arrival_does_not_show),
+             TEST(a_periodic_problem_gives_the_serial_answer),
+             TEST(long_faces_are_folded_as_they_stream),
+             TEST(id_zero_is_shared_and_negative_ids_are_not), TEST(copies_agree_on_zeros_and_nans),
+             TEST(grids_reach_the_ends_of_int), TEST(empty_ranks_need_no_arrays),
+             TEST(an_entry_may_hold_addresses),
+             TEST(a_halo_leaves_its_communicator_alone_and_outlives_it),
+             TEST(ranks_are_those_of_the_communicator), TEST(shared_memory_is_read_directly))
