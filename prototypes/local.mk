@@ -2,9 +2,10 @@
 
 support_sources = prototypes/support.c prototypes/support.h
 
-EXTRA_PROGRAMS += prototypes/forces prototypes/deposit prototypes/md/md
+EXTRA_PROGRAMS += prototypes/forces prototypes/deposit prototypes/push prototypes/md/md
 prototypes_forces_SOURCES = $(support_sources) prototypes/forces.c
 prototypes_deposit_SOURCES = $(support_sources) prototypes/deposit.c
+prototypes_push_SOURCES = $(support_sources) prototypes/push.c
 prototypes_md_md_SOURCES = $(support_sources) \
 	prototypes/md/ghosts.c \
 	prototypes/md/main.c \
@@ -34,6 +35,7 @@ prototypes_bench_bench_SOURCES = $(support_sources) \
 	prototypes/bench/main.c \
 	prototypes/bench/measure.c \
 	prototypes/bench/memory.c \
+	prototypes/bench/one_sided.c \
 	prototypes/bench/reductions.c \
 	prototypes/bench/reductions.h \
 	prototypes/bench/scaling.c \

@@ -64,6 +64,9 @@ const char *size_text(MPI_Count bytes);
 void trial_measure(const struct trial *trial, const struct contender contenders[], int count,
                    double medians[]);
 
+/* Sorts the values. */
+double median_take(double values[], int count);
+
 void table_begin(const struct table *next);
 void table_measure(const struct trial *trial);
 /* A row that the suite measured itself: a value, or NAN, for each contender. */
@@ -103,6 +106,11 @@ void suite_grid(void);
 void suite_setup(void);
 void suite_scaling(void);
 void suite_survey(void);
+void suite_accumulate(void);
+void suite_allocated(void);
+void suite_stream(void);
+void suite_notify(void);
+void suite_busy(void);
 void suite_crowd(void);
 void suite_bystander(void);
 

@@ -44,7 +44,7 @@ static int doubles_compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static double median_take(double values[], int count)
+double median_take(double values[], int count)
 {
     qsort(values, (size_t)count, sizeof values[0], doubles_compare);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
