@@ -1,0 +1,108 @@
+/* The target's own checks, on records that no origin would send. */
+#include "data/kernel.h"
+#include "harness/harness.h"
+#include "rma/record.h"
+
+#include <string.h>
+
+enum { VALUES = 8, GUARD = 4, BYTES = VALUES * sizeof(int64_t) };
+
+struct sample {
+    struct record record;
+    struct repeat repeat;
+    int indices[2];
+    int missing; /* bytes cut off the packet's end */
+};
+
+static int64_t append(char *packet, int64_t used, const void *fields, size_t bytes)
+{
+    memcpy(packet + used, fields, bytes);
+    return used + (int64_t)bytes;
+}
+
+/* Applies a record whose data is two ones, from an odd address. Gives the sum of the window, or -1
+   if the record was refused, in which case nothing may have changed. */
+static int64_t sample_apply(struct sample sample)
+{
+    int64_t memory[GUARD + VALUES + GUARD] = {0};
+    const int64_t zeros[LENGTH_OF(memory)] = {0}, ones[] = {1, 1};
+    char packet[128];
+    kernels_load();
+    if (sample.record.code == 0)
+        sample.record.code = (uint16_t)kernel_code(VALUE_I64, OP_SUM);
+    int64_t used = append(packet, 1, &sample.record, sizeof sample.record);
+    if (sample.record.form != RECORD_BLOCK)
+        used = append(packet, used, &sample.repeat, sizeof sample.repeat);
+    if (sample.record.form == RECORD_INDEXED)
+        used = append(packet, used, sample.indices, sizeof sample.indices);
+    used = append(packet, used, ones, sizeof ones);
+
+    const struct region region = {.base = (char *)&memory[GUARD], .bytes = BYTES};
+    if (!region_apply_records(&region, packet + 1, used - 1 - sample.missing)) {
+        EXPECT_BYTES(memory, zeros, sizeof memory);
+        return -1;
+    }
+    int64_t sum = 0;
+    for (int i = 0; i < VALUES; i++)
+        sum += memory[GUARD + i];
+    return sum;
+}
+
+static struct sample block(int64_t offset, uint32_t bytes, int code)
+{
+    return (struct sample){.record = {offset, bytes, (uint16_t)code, RECORD_BLOCK}};
+}
+
+static struct sample strided(int64_t offset, int64_t stride, int64_t count)
+{
+    return (struct sample){.record = {offset, 8, 0, RECORD_STRIDED}, .repeat = {stride, count}};
+}
+
+static struct sample indexed(int64_t stride, int first, int second)
+{
+    return (struct sample){{0, 8, 0, RECORD_INDEXED}, {stride, 2}, {first, second}, 0};
+}
+
+static void records_at_the_very_edges_are_applied(void)
+{
+    EXPECT_EQ(sample_apply(block(0, 16, 0)), 2);
+    EXPECT_EQ(sample_apply(block(BYTES - 16, 16, 0)), 2);
+    EXPECT_EQ(sample_apply(strided(0, BYTES - 8, 2)), 2);
+    EXPECT_EQ(sample_apply(strided(BYTES - 8, 8 - (int)BYTES, 2)), 2);
+    EXPECT_EQ(sample_apply(indexed(8, VALUES - 1, 0)), 2);
+}
+
+static void records_outside_the_window_are_refused(void)
+{
+    EXPECT_EQ(sample_apply(block(-1, 16, 0)), -1);
+    EXPECT_EQ(sample_apply(block(BYTES - 15, 16, 0)), -1);
+    EXPECT_EQ(sample_apply(block(INT64_MAX - 4, 16, 0)), -1);
+    EXPECT_EQ(sample_apply(strided(0, BYTES - 7, 2)), -1);
+    EXPECT_EQ(sample_apply(strided(0, -1, 2)), -1);
+    EXPECT_EQ(sample_apply(strided(8, INT64_MAX, 2)), -1);
+    EXPECT_EQ(sample_apply(indexed(8, 0, VALUES)), -1);
+    EXPECT_EQ(sample_apply(indexed(8, 0, -1)), -1);
+    EXPECT_EQ(sample_apply(indexed((int64_t)1 << 62, 0, 4)), -1);
+
+    struct sample pair = block(BYTES - 6, 6, kernel_code(VALUE_SHORT_INT, OP_MAXLOC));
+    pair.missing = 10; /* its six bytes fit, but not with the hole between them */
+    EXPECT_EQ(sample_apply(pair), -1);
+}
+
+static void malformed_records_are_refused(void)
+{
+    EXPECT_EQ(sample_apply(block(0, 12, 0)), -1);
+    EXPECT_EQ(sample_apply(block(0, 16, KERNEL_CODES)), -1);
+    EXPECT_EQ(sample_apply(block(0, 16, kernel_code(VALUE_DOUBLE, OP_BXOR))), -1);
+    EXPECT_EQ(sample_apply(strided(0, 0, -2)), -1);
+    EXPECT_EQ(sample_apply(strided(0, 0, (int64_t)1 << 61)), -1);
+    struct sample sample = strided(0, 8, 2);
+    sample.record.form = RECORD_INDEXED + 1;
+    EXPECT_EQ(sample_apply(sample), -1);
+    sample = indexed(8, 0, 1);
+    for (sample.missing = 1; sample.missing < 16 + 16 + 8 + 16; sample.missing++)
+        EXPECT_EQ(sample_apply(sample), -1);
+}
+
+HARNESS_MAIN("1 shm", TEST(records_at_the_very_edges_are_applied),
+             TEST(records_outside_the_window_are_refused), TEST(malformed_records_are_refused))
