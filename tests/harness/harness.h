@@ -21,7 +21,7 @@
  *     NAME=value  an environment variable, such as ACCRUE_KERNELS=mpi; UCX_TLS=tcp,self puts the
  *                 host MPI on TCP too
  *     large       belongs to `make check-large`, and runs the LARGE_TESTs in place of the TESTs
- *     only=NAME   runs just that test
+ *     only=NAME   runs just that test; a LONE_TEST runs in no other way
  *
  * The folder's local.mk lists the program in check_PROGRAMS and TESTS, and in large_tests if it
  * has large jobs, and links it with $(test_libs). From a build directory:
@@ -61,17 +61,12 @@ extern struct harness harness;
 struct test {
     const char *name;
     void (*run)(void);
-    bool large;
+    enum { IN_USUAL_JOBS, IN_LARGE_JOBS, ONLY_BY_NAME } when;
 };
 
-#define TEST(function)                                                                             \
-    {                                                                                              \
-#function, function, false                                                                 \
-    }
-#define LARGE_TEST(function)                                                                       \
-    {                                                                                              \
-#function, function, true                                                                  \
-    }
+#define TEST(function) {#function, function, IN_USUAL_JOBS}
+#define LARGE_TEST(function) {#function, function, IN_LARGE_JOBS}
+#define LONE_TEST(function) {#function, function, ONLY_BY_NAME}
 
 #define HARNESS_MAIN(jobs, ...)                                                                    \
     int main(int argc, char **argv)                                                                \
@@ -116,6 +111,9 @@ void harness_note(const char *format, ...) __attribute__((format(printf, 1, 2)))
 
 /* Whether this test has failed on this rank. */
 bool harness_failed(void);
+
+/* Gives a long test that is getting on its whole time limit again. */
+void harness_restart_clock(void);
 
 /* Counts this test as skipped, if rank 0 says so. The caller returns. */
 void harness_skip(const char *reason);

@@ -18,7 +18,7 @@ void harness_skip(const char *reason)
     skip_reason = reason;
 }
 
-static void restart_clock(void)
+void harness_restart_clock(void)
 {
     const int64_t usual = harness.large || harness.sanitized ? 300 : 60;
     alarm((unsigned)harness_option("TEST_TIMEOUT", usual));
@@ -51,7 +51,7 @@ static void run_current_test(void)
 
     skip_reason = NULL;
     verdict_begin(test->name);
-    restart_clock();
+    harness_restart_clock();
     const unsigned earlier_failures = CU_get_number_of_failures();
     test->run();
     if (CU_get_number_of_failures() > earlier_failures)
@@ -75,7 +75,7 @@ static void run_suite(const char *program, const char *only, int count)
     CU_set_error_action(CUEA_ABORT);
     CU_pSuite suite = CU_add_suite(program, NULL, NULL);
     for (const struct test *test = all_tests; test < all_tests + count; test++) {
-        const bool chosen = only ? strcmp(test->name, only) == 0 : test->large == harness.large;
+        const bool chosen = only ? strcmp(test->name, only) == 0 : test->when == (harness.large ? IN_LARGE_JOBS : IN_USUAL_JOBS);
         if (chosen && !CU_get_test_by_name(test->name, suite))
             CU_add_test(suite, test->name, run_current_test);
     }
@@ -104,7 +104,7 @@ static bool start_mpi(void)
 static void finish_mpi(void)
 {
     verdict_begin("MPI_Finalize");
-    restart_clock();
+    harness_restart_clock();
     harness_barrier();
     /* Over TCP, MPICH 4.0 can hang in MPI_Finalize if a rank still has traffic under way
        (pmodels/mpich pull request 6596). */
@@ -139,7 +139,7 @@ int harness_main(int argc, char **argv, const char *jobs, const struct test *tes
 
     all_tests = tests;
     signal(SIGALRM, verdict_time_out);
-    restart_clock();
+    harness_restart_clock();
     if (start_mpi())
         run_suite(argv[0], only, count);
     if (passed + failed + skipped == 0) {
