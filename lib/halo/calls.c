@@ -20,7 +20,9 @@ static int operands_choose_schedule(struct operands *operands, Accrue_Halo halo,
     if (direction == UPDATE)
         return error_set(MPI_ERR_ARG, "halo is a shared or grid halo, which has no owners to "
                                       "update from");
-    operands->schedule = operands->reducer.symmetric ? SCHEDULE_SYMMETRIC : SCHEDULE_ANY_OP;
+    const struct reducer *reducer = &operands->reducer;
+    operands->schedule =
+        reducer->symmetric && !reducer->needs_mpi ? SCHEDULE_SYMMETRIC : SCHEDULE_ANY_OP;
     if (!halo->plan.schedules[operands->schedule].stores)
         return MPI_SUCCESS;
     return reducer_init(&operands->store, MPI_REPLACE, entry, operands->layout, prefer_mpi);

@@ -40,6 +40,9 @@ struct step {
     /* A message that begins with the same list as this step, whose entries are distinct and in no
        other message or earlier step. Each can then change as soon as it has been sent. */
     int follows;
+
+    /* If not 0, a late step has no source: it folds each entry with its twin this far on. */
+    int twin_distance;
 };
 
 /* A range of indices; empty if min > max. */
@@ -60,7 +63,7 @@ struct schedule {
 
 enum plan_kind { PLAN_LISTS, PLAN_GHOSTS, PLAN_FOLD };
 
-/* Lists and ghosts go forward or in reverse. A fold has a shorter way for symmetric ops. */
+/* Lists and ghosts go forward or in reverse. A fold has a shorter way for symmetric kernels. */
 enum { SCHEDULE_FORWARD = 0, SCHEDULE_REVERSE = 1 };
 enum { SCHEDULE_SYMMETRIC = 0, SCHEDULE_ANY_OP = 1, SCHEDULES };
 

@@ -2,6 +2,7 @@
  * are done, and nothing that it would change is still to be sent. What comes sooner is spilled. */
 #include "halo/steps.h"
 
+#include "halo/twins.h"
 #include "util/stats.h"
 
 static struct exchange *exchange_of(struct Accrue_Request_s *request)
@@ -62,6 +63,17 @@ static void step_run_locally(struct exchange *exchange, const struct step *step,
     receive->done = true;
 }
 
+static void step_fold_twins(const struct exchange *exchange, const struct step *step,
+                            struct receive *receive)
+{
+    const struct sink_part *parts = exchange_parts(exchange, step->into);
+    for (int f = 0; f < exchange->operands.nfields; f++)
+        twins_fold(&parts[f].view, step->twin_distance, parts[f].reducer);
+    stats_count(STAT_self_packets, receive->sink.capacity);
+    receive->error = MPI_SUCCESS;
+    receive->done = true;
+}
+
 /* How much of a step's message may be applied before its turn. */
 static int64_t step_head_start(const struct exchange *exchange, const struct step *step)
 {
@@ -83,7 +95,9 @@ static void step_advance(struct exchange *exchange, int index)
     const bool is_open =
         (index == exchange->turn || !step->ordered) && (step->late || !exchange->tangled);
     if (step->rank == STEP_LOCAL) {
-        if (is_open)
+        if (is_open && step->twin_distance != 0)
+            step_fold_twins(exchange, step, receive);
+        else if (is_open)
             step_run_locally(exchange, step, intake);
         return;
     }
