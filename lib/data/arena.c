@@ -158,7 +158,7 @@ static int arena_index_spans(struct arena *arena, struct shape *shape, const str
     shape->kind = SHAPE_SPANS;
     shape->count = blocks->count;
     shape->stride = blocks->extent;
-    shape->scale = 1;
+
     shape->spans = spans;
     if (inner->kind == SHAPE_BLOCK && inner->size == blocks->extent)
         shape->blocks = blocks->count;

@@ -5,17 +5,24 @@
 
 /* Entries of 1, 2, 3, 4 and 6 values of 1, 2, 4 and 8 bytes. */
 #define USUAL_SIZES(X, STEP)                                                                       \
-    X(STEP, 1)                                                                                     \
-    X(STEP, 2)                                                                                     \
-    X(STEP, 3)                                                                                     \
-    X(STEP, 4) X(STEP, 6) X(STEP, 8) X(STEP, 12) X(STEP, 16) X(STEP, 24) X(STEP, 32) X(STEP, 48)
+    X(STEP, 1, 4)                                                                                  \
+    X(STEP, 2, 4)                                                                                  \
+    X(STEP, 3, 1)                                                                                  \
+    X(STEP, 4, 4)                                                                                  \
+    X(STEP, 6, 1)                                                                                  \
+    X(STEP, 8, 4)                                                                                  \
+    X(STEP, 12, 2)                                                                                 \
+    X(STEP, 16, 4)                                                                                 \
+    X(STEP, 24, 2)                                                                                 \
+    X(STEP, 32, 2)                                                                                 \
+    X(STEP, 48, 1)
 
-/* Up to this size, a few moves in line beat a call. */
-enum { SHORT_MAX = 128, MOVE = 16 };
+/* Up to SHORT_BLOCK bytes, a few moves in line beat a call. */
+enum { MOVE = 16, SHORT_BLOCK = 128 };
 
 ALWAYS_INLINE void copy_bytes(char *to, const char *from, int64_t bytes)
 {
-    if (__builtin_constant_p(bytes) || bytes < MOVE || bytes > SHORT_MAX) {
+    if (__builtin_constant_p(bytes) || bytes < MOVE || bytes > SHORT_BLOCK) {
         memcpy(to, from, (size_t)bytes);
         return;
     }
@@ -39,7 +46,7 @@ static void copy_run(char *memory, const char *packed, const struct run *run)
     switch (run->bytes) {
         USUAL_SIZES(BLOCKS_OF, copy_bytes)
     default:
-        EACH_BLOCK(copy_bytes, each.bytes);
+        EACH_BLOCK(copy_bytes, each.bytes, 1);
     }
 }
 
@@ -48,7 +55,7 @@ void run_pack(const char *memory, char *packed, const struct run *run)
     switch (run->bytes) {
         USUAL_SIZES(BLOCKS_OF, pack_bytes)
     default:
-        EACH_BLOCK(pack_bytes, each.bytes);
+        EACH_BLOCK(pack_bytes, each.bytes, 1);
     }
 }
 

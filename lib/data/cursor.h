@@ -21,7 +21,7 @@ void cursor_walk(struct cursor *cursor, const struct shape *shape, int64_t from,
 /* Either may be negative, and `base` may be MPI_BOTTOM, so this is not pointer arithmetic. */
 static inline char *address_add(const char *base, int64_t offset)
 {
-    return (char *)((uintptr_t)base + (uintptr_t)offset); /* NOLINT(performance-no-int-to-ptr) */
+    return (char *)((uintptr_t)base + (uintptr_t)offset);
 }
 
 /* Copy that stretch of a shape at `base` to `packed`, or combine `packed` with it. */

@@ -1,7 +1,6 @@
 /* Copies index lists, and recognises ranges, boxes and long spans in them. */
 #include "data/index_list.h"
 
-#include "data/loops.h"
 #include "util/base.h"
 #include "util/error.h"
 #include "util/settings.h"
@@ -9,61 +8,61 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 /* A call for each span or row beats an index for each entry once they average this length. */
 enum { SPAN_MIN = 32 };
 
-/* Loops over this many indices at a time are vectorised even at -O2. */
-enum { BATCH = 16 };
+/* The indices in one 256-bit register. */
+enum { BATCH = 8 };
 
-/* `copy` is a constant NULL where only the bounds are wanted. */
-ALWAYS_INLINE void indices_scan(struct index_list *list, int *restrict copy,
-                                const int *restrict indices, int64_t count)
+static void bounds_widen(struct index_list *list, const int *indices, int64_t count)
 {
-    int lows[BATCH], highs[BATCH];
-    for (int j = 0; j < BATCH; j++)
-        lows[j] = highs[j] = indices[0];
+    int64_t min = list->min, max = list->max;
+    for (int64_t i = 0; i < count; i++) {
+        min = min64(min, indices[i]);
+        max = max64(max, indices[i]);
+    }
+    list->min = min;
+    list->max = max;
+}
+
+#ifdef __x86_64__
+/* Does the work of indices_bound for whole batches, and says how far it came. */
+__attribute__((target("avx2"))) static int64_t
+indices_bound_avx2(struct index_list *list, int *copy, const int *indices, int64_t count)
+{
+    __m256i min = _mm256_set1_epi32(indices[0]), max = min;
     int64_t i = 0;
     for (; i <= count - BATCH; i += BATCH) {
-        for (int j = 0; j < BATCH; j++) {
-            lows[j] = indices[i + j] < lows[j] ? indices[i + j] : lows[j];
-            highs[j] = indices[i + j] > highs[j] ? indices[i + j] : highs[j];
-        }
+        const __m256i batch = _mm256_loadu_si256((const __m256i_u *)(indices + i));
+        min = _mm256_min_epi32(min, batch);
+        max = _mm256_max_epi32(max, batch);
         if (copy)
-            memcpy(copy + i, indices + i, BATCH * sizeof(int));
+            _mm256_storeu_si256((__m256i_u *)(copy + i), batch);
     }
-    int low = indices[0], high = indices[0];
-    for (int j = 0; j < BATCH; j++) {
-        low = lows[j] < low ? lows[j] : low;
-        high = highs[j] > high ? highs[j] : high;
-    }
-    for (; i < count; i++) {
-        low = indices[i] < low ? indices[i] : low;
-        high = indices[i] > high ? indices[i] : high;
-        if (copy)
-            copy[i] = indices[i];
-    }
-    list->min = low;
-    list->max = high;
-}
-
-#ifdef __x86_64__
-/* The baseline has no instruction for the lesser of two ints. */
-__attribute__((target("avx2"))) static void indices_scan_avx2(struct index_list *list, int *copy,
-                                                              const int *indices, int64_t count)
-{
-    indices_scan(list, copy, indices, count);
+    int bounds[2 * BATCH];
+    _mm256_storeu_si256((__m256i_u *)bounds, min);
+    _mm256_storeu_si256((__m256i_u *)(bounds + BATCH), max);
+    bounds_widen(list, bounds, COUNT_OF(bounds));
+    return i;
 }
 #endif
 
+/* Sets the list's bounds, and in the same pass fills `copy` unless it is NULL. */
 static void indices_bound(struct index_list *list, int *copy, const int *indices, int64_t count)
 {
+    int64_t done = 0;
+    list->min = list->max = indices[0];
 #ifdef __x86_64__
-    if (settings.kernels != KERNELS_BASE && __builtin_cpu_supports("avx2")) {
-        indices_scan_avx2(list, copy, indices, count);
-        return;
-    }
+    if (count >= 2 * BATCH && settings.kernels != KERNELS_BASE && __builtin_cpu_supports("avx2"))
+        done = indices_bound_avx2(list, copy, indices, count);
 #endif
-    indices_scan(list, copy, indices, count);
+    bounds_widen(list, indices + done, count - done);
+    if (copy)
+        memcpy(copy + done, indices + done, (size_t)(count - done) * sizeof(int));
 }
 
 /* The first i from `lag` on at which indices[i] - indices[i - lag] is not `step`, or `count`. */

@@ -71,7 +71,7 @@ enum { ALIGN_MIN = 1024 };
     {                                                                                              \
         typedef type vector __attribute__((vector_size(SIZE))) UNALIGNED;                          \
         int64_t at = 0;                                                                            \
-        if (bytes >= ALIGN_MIN) {                                                                  \
+        if (unlikely(bytes >= ALIGN_MIN)) {                                                        \
             at = (int64_t)(-(uintptr_t)memory % (SIZE) / sizeof(type) * sizeof(type));             \
             name##_base(memory, packed, at);                                                       \
         }                                                                                          \
@@ -114,12 +114,12 @@ enum { ALIGN_MIN = 1024 };
     WIDE_BLOCKS(name, type, FORMULA)                                                               \
     static void name##_run(char *memory, const char *packed, const struct run *run)                \
     {                                                                                              \
-        switch (sizeof(type) >= sizeof(float) || run->bytes == sizeof(type) ? run->bytes : 0) {    \
-            BLOCKS_OF(name##_step, 1 * sizeof(type))                                               \
-            BLOCKS_OF(name##_step, 2 * sizeof(type))                                               \
-            BLOCKS_OF(name##_step, 3 * sizeof(type))                                               \
-            BLOCKS_OF(name##_step, 4 * sizeof(type))                                               \
-            BLOCKS_OF(name##_step, 6 * sizeof(type))                                               \
+        switch (run->bytes) {                                                                      \
+            BLOCKS_OF(name##_step, 1 * sizeof(type), 4)                                            \
+            BLOCKS_OF(name##_step, 2 * sizeof(type), 2)                                            \
+            BLOCKS_OF(name##_step, 3 * sizeof(type), 1)                                            \
+            BLOCKS_OF(name##_step, 4 * sizeof(type), 1)                                            \
+            BLOCKS_OF(name##_step, 6 * sizeof(type), 1)                                            \
         default:                                                                                   \
             run_by_blocks(memory, packed, run, &name);                                             \
         }                                                                                          \
@@ -180,7 +180,8 @@ enum { ALIGN_MIN = 1024 };
 __attribute__((noinline)) static void
 run_by_blocks(char *memory, const char *packed, const struct run *run, const struct kernel *kernel)
 {
-    EACH_BLOCK(kernel->block, each.bytes);
+    void (*const block)(char *, const char *, int64_t) = kernel->block;
+    EACH_BLOCK(block, each.bytes, 1);
 }
 
 #define DEFINE_KERNEL(form, type, op, FORMULA, value, twin)                                        \

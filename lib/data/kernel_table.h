@@ -7,9 +7,9 @@
 
 #include <stdint.h>
 
-/* Formulas on vectors, where a comparison gives all ones or all zeros in each lane. */
+/* Formulas on the type `vector`, where a comparison gives all ones or all zeros in each lane. */
 #define MASKED(mask, v) ((__typeof__(mask))(v) & (mask))
-#define SELECT(mask, a, b) ((__typeof__(a))(MASKED(mask, a) | MASKED(~(mask), b)))
+#define SELECT(mask, a, b) ((b) ^ (__typeof__(b))MASKED(mask, (a) ^ (b)))
 #define TRUTH(mask, like) ((__typeof__(like))(-(mask)))
 
 #define VECTOR_MAX(in, buf) SELECT((in) > (buf), in, buf)
@@ -19,10 +19,40 @@
 #define VECTOR_LXOR(in, buf) TRUTH(((in) != 0) ^ ((buf) != 0), in)
 
 /* Of two NaNs the processor keeps the one in a certain register, which the compiler may choose
-   differently for each loop. So a NaN that comes in meets zero instead, and always wins. */
+   differently for each loop. The one that comes in must always win. On x86 naming the instruction
+   fixes the order at no cost; elsewhere that NaN meets zero instead. */
+#ifdef __x86_64__
+#ifdef __AVX__
+#define SSE_BYTES 0
+#else
+#define SSE_BYTES 16
+#endif
+#define X86_FORM(instruction, result, buf)                                                         \
+    if (sizeof(result) == SSE_BYTES)                                                               \
+        __asm__(instruction " %1, %0" : "+x"(result) : "x"(buf));                                  \
+    else                                                                                           \
+        __asm__("v" instruction " %2, %1, %0" : "=x"(result) : "x"(result), "x"(buf))
+#define X86(instruction, in, buf)                                                                  \
+    __extension__({                                                                                \
+        vector result = (in);                                                                      \
+        if (sizeof(result[0]) == sizeof(float)) {                                                  \
+            X86_FORM(instruction "ps", result, buf);                                               \
+        } else {                                                                                   \
+            X86_FORM(instruction "pd", result, buf);                                               \
+        }                                                                                          \
+        result;                                                                                    \
+    })
+#define REAL_SUM(in, buf) X86("add", in, buf)
+#define REAL_PROD(in, buf) X86("mul", in, buf)
+#define REAL_MAX(in, buf) X86("max", in, buf)
+#define REAL_MIN(in, buf) X86("min", in, buf)
+#else
 #define UNLESS_NAN(in, buf) ((__typeof__(buf))MASKED((in) == (in), buf))
 #define REAL_SUM(in, buf) ((in) + UNLESS_NAN(in, buf))
 #define REAL_PROD(in, buf) (UNLESS_NAN(in, buf) * (in))
+#define REAL_MAX VECTOR_MAX
+#define REAL_MIN VECTOR_MIN
+#endif
 
 /* Formulas on scalars; the first five serve vectors too. */
 #define PLUS(in, buf) ((in) + (buf))
@@ -64,7 +94,8 @@
     X(VECTOR, type, SUM, REAL_SUM, value, value##_COMPLEX)                                         \
     X(VECTOR, type, PROD, REAL_PROD, value, value)                                                 \
     X(SCALAR, type _Complex, PROD, TIMES, value##_COMPLEX, value##_COMPLEX)                        \
-    VECTOR_ORDER_ROWS(X, type, value)
+    X(VECTOR, type, MAX, REAL_MAX, value, value)                                                   \
+    X(VECTOR, type, MIN, REAL_MIN, value, value)
 
 #define WIDE_REAL_ROWS(X, type, complex_type, value)                                               \
     X(SCALAR, type, SUM, PLUS, value, value##_COMPLEX)                                             \

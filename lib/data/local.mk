@@ -21,6 +21,7 @@ lib_libcore_la_SOURCES += \
     lib/data/layout.c \
     lib/data/layout.h \
     lib/data/loops.h \
+    lib/data/move.c \
     lib/data/reduce_local.c \
     lib/data/reduce_local.h \
     lib/data/reducer.c \

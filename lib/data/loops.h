@@ -6,23 +6,28 @@
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
+#define PRAGMA(text) _Pragma(#text)
+
 /* Does STEP(memory, packed, BYTES) for each block of `run`. The run is copied first, since a store
    to memory could otherwise change it, as far as the compiler knows. */
-#define EACH_BLOCK(STEP, BYTES)                                                                    \
+#define EACH_BLOCK(STEP, BYTES, UNROLL)                                                            \
     do {                                                                                           \
         const struct run each = *run;                                                              \
-        if (each.indices)                                                                          \
+        if (each.indices) {                                                                        \
+            PRAGMA(GCC unroll UNROLL)                                                              \
             for (int64_t i = 0; i < each.count; i++)                                               \
                 STEP(memory + each.stride * each.indices[i], packed + each.step * i, BYTES);       \
-        else                                                                                       \
+        } else {                                                                                   \
+            PRAGMA(GCC unroll UNROLL)                                                              \
             for (int64_t i = 0; i < each.count; i++)                                               \
                 STEP(memory + each.stride * i, packed + each.step * i, BYTES);                     \
+        }                                                                                          \
     } while (0)
 
 /* A case of `switch (run->bytes)`, in which the block's size is a constant. */
-#define BLOCKS_OF(STEP, BYTES)                                                                     \
+#define BLOCKS_OF(STEP, BYTES, UNROLL)                                                             \
     case BYTES:                                                                                    \
-        EACH_BLOCK(STEP, BYTES);                                                                   \
+        EACH_BLOCK(STEP, BYTES, UNROLL);                                                           \
         break;
 
 #endif

@@ -10,11 +10,16 @@ void shape_scatter(struct shape *shape, const struct shape *inner, int64_t copie
 {
     *shape = (struct shape){.kind = SHAPE_REPEAT,
                             .size = copies * inner->size,
+                            .offset = 0,
                             .low = inner->low + min64(bound, other_bound),
                             .high = inner->high + max64(bound, other_bound),
                             .blocks = copies * inner->blocks,
                             .count = copies,
-                            .inner = inner};
+                            .stride = 0,
+                            .scale = 1,
+                            .inner = inner,
+                            .indices = NULL,
+                            .spans = NULL};
 }
 
 static bool is_strided(const struct shape *shape)

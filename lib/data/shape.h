@@ -3,6 +3,7 @@
 #define ACCRUE_DATA_SHAPE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum shape_kind {
@@ -32,9 +33,22 @@ struct shape {
     const struct span *spans;
 };
 
+/* This and shape_scatter name every field. Otherwise compilers clear the struct first, with a
+   string instruction that takes longer than a short walk. */
 static inline struct shape shape_block(int64_t bytes)
 {
-    return (struct shape){.kind = SHAPE_BLOCK, .size = bytes, .high = bytes, .blocks = 1};
+    return (struct shape){.kind = SHAPE_BLOCK,
+                          .size = bytes,
+                          .offset = 0,
+                          .low = 0,
+                          .high = bytes,
+                          .blocks = 1,
+                          .count = 1,
+                          .stride = bytes,
+                          .scale = 1,
+                          .inner = NULL,
+                          .indices = NULL,
+                          .spans = NULL};
 }
 
 static inline void shape_move(struct shape *shape, int64_t bytes)

@@ -1,0 +1,87 @@
+/* Packs and reduces shapes: the visitor that hands each run to a kernel. */
+#include "data/cursor.h"
+#include "data/loops.h"
+#include "util/base.h"
+#include "util/list.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Prefetching pays where one index is on average FAR_LEAP bytes from the next. */
+enum { FAR_LEAP = 1 * MIB, LEAP_SAMPLES = 8, PREFETCH_AHEAD = 64, PREFETCH_BATCH = 16 };
+
+/* Moves data between memory and a packet: out of memory if there is no kernel. */
+struct mover {
+    struct cursor cursor;
+    const struct kernel *kernel;
+    const char *base, *packed;
+};
+
+ALWAYS_INLINE void run_move(const struct kernel *kernel, char *memory, char *packed,
+                            const struct run *run)
+{
+    if (kernel)
+        kernel->run(memory, packed, run);
+    else
+        run_pack(memory, packed, run);
+}
+
+/* A few neighbours in the middle tell whether a list leaps about an array too large for the cache.
+ */
+static bool run_is_far_flung(const struct run *run)
+{
+    if (!run->indices || run->count < 2 * PREFETCH_AHEAD)
+        return false;
+    int64_t leaps = 0;
+    for (int64_t i = run->count / 2; i < run->count / 2 + LEAP_SAMPLES; i++)
+        leaps += llabs((int64_t)run->indices[i + 1] - run->indices[i]);
+    return leaps / LEAP_SAMPLES * llabs(run->stride) > FAR_LEAP;
+}
+
+__attribute__((noinline)) static void
+run_move_prefetching(const struct kernel *kernel, char *memory, char *packed, const struct run *run)
+{
+    struct run batch = *run;
+    for (int64_t done = 0, fetched = 0; done < run->count; done += batch.count) {
+        for (const int64_t end = min64(done + PREFETCH_AHEAD, run->count); fetched < end;
+             fetched++) {
+            const char *block = memory + run->stride * run->indices[fetched];
+            __builtin_prefetch(block);
+            __builtin_prefetch(block + run->bytes - 1);
+        }
+        batch.count = min64(PREFETCH_BATCH, run->count - done);
+        batch.indices = run->indices + done;
+        run_move(kernel, memory, packed + done * run->step, &batch);
+    }
+}
+
+static void mover_visit(struct cursor *cursor, const struct run *run, int64_t offset,
+                        int64_t position)
+{
+    const struct mover *mover = container_of(cursor, struct mover, cursor);
+    char *memory = address_add(mover->base, offset), *packed = address_add(mover->packed, position);
+    if (run->count == 1 && !run->indices) {
+        if (mover->kernel)
+            mover->kernel->block(memory, packed, run->bytes);
+        else
+            memcpy(packed, memory, (size_t)run->bytes);
+    } else if (unlikely(run_is_far_flung(run))) {
+        run_move_prefetching(mover->kernel, memory, packed, run);
+    } else {
+        run_move(mover->kernel, memory, packed, run);
+    }
+}
+
+void shape_pack(const struct shape *shape, const char *base, int64_t from, char *packed,
+                int64_t bytes)
+{
+    struct mover mover = {{mover_visit, true}, NULL, base, packed};
+    cursor_walk(&mover.cursor, shape, from, bytes);
+}
+
+void shape_reduce(const struct shape *shape, char *base, int64_t from, const char *packed,
+                  int64_t bytes, const struct kernel *kernel)
+{
+    struct mover mover = {{mover_visit, true}, kernel, base, packed};
+    cursor_walk(&mover.cursor, shape, from, bytes);
+}
