@@ -163,7 +163,11 @@ int index_list_set(struct index_list *list, const int indices[], int64_t count)
 
 void index_list_borrow(struct index_list *list, const int indices[], int64_t count)
 {
-    *list = (struct index_list){.count = count, .indices = indices};
+    list->count = count;
+    list->indices = indices;
+    list->min = list->max = list->span_count = list->capacity = 0;
+    list->axes = 0;
+    list->spans = NULL;
     if (count > 0)
         indices_bound(list, NULL, indices, count);
 }

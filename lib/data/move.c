@@ -7,8 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Prefetching pays where one index is on average FAR_LEAP bytes from the next. */
-enum { FAR_LEAP = 1 * MIB, LEAP_SAMPLES = 8, PREFETCH_AHEAD = 64, PREFETCH_BATCH = 16 };
+/* Prefetching pays where one index is on average FAR_LEAP bytes from the next. Over narrow
+   blocks the processor runs far enough ahead by itself. */
+enum { FAR_LEAP = 1 * MIB, LEAP_SAMPLES = 8, NARROW_MAX = 8 };
+enum { PREFETCH_AHEAD = 64, PREFETCH_BATCH = 16 };
 
 /* Moves data between memory and a packet: out of memory if there is no kernel. */
 struct mover {
@@ -30,7 +32,7 @@ ALWAYS_INLINE void run_move(const struct kernel *kernel, char *memory, char *pac
  */
 static bool run_is_far_flung(const struct run *run)
 {
-    if (!run->indices || run->count < 2 * PREFETCH_AHEAD)
+    if (!run->indices || run->count < 2 * PREFETCH_AHEAD || run->bytes <= NARROW_MAX)
         return false;
     int64_t leaps = 0;
     for (int64_t i = run->count / 2; i < run->count / 2 + LEAP_SAMPLES; i++)
