@@ -9,7 +9,8 @@ tests_harness_libharness_la_SOURCES = tests/harness/harness.h tests/harness/inte
 tests_harness_libharness_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUNIT_CFLAGS)
 tests_harness_libharness_la_LDFLAGS =
 tests_harness_libharness_la_LIBADD = $(CUNIT_LIBS)
-EXTRA_DIST += tests/harness/launch tests/harness/run tests/harness/tally
+EXTRA_DIST += tests/harness/launch tests/harness/run tests/harness/script.sh \
+    tests/harness/tally tests/sanitize
 
 # A test's LDADD: the first for the public interface, the second for the library's insides.
 test_libs = tests/harness/libharness.la lib/libaccrue.la -lm
@@ -32,7 +33,14 @@ check-local: check-TESTS
 check-large:
 	@$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(large_tests)' TEST_SIZE=large
 
-.PHONY: check-large
+# Only the programs that run under the harness, and nothing else built: for the sanitizers.
+harnessed = $(filter-out %.sh,$(TESTS))
+harnessed-programs:
+	@$(MAKE) $(AM_MAKEFLAGS) $(harnessed)
+check-harnessed: harnessed-programs
+	@$(MAKE) $(AM_MAKEFLAGS) check-local TESTS='$(harnessed)' check_PROGRAMS= check_LTLIBRARIES=
+
+.PHONY: check-large check-harnessed harnessed-programs
 
 if !HAVE_CUNIT
 $(tests_harness_libharness_la_OBJECTS): no-cunit

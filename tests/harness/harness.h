@@ -64,9 +64,18 @@ struct test {
     enum { IN_USUAL_JOBS, IN_LARGE_JOBS, ONLY_BY_NAME } when;
 };
 
-#define TEST(function) {#function, function, IN_USUAL_JOBS}
-#define LARGE_TEST(function) {#function, function, IN_LARGE_JOBS}
-#define LONE_TEST(function) {#function, function, ONLY_BY_NAME}
+#define TEST(function)                                                                             \
+    {                                                                                              \
+#function, function, IN_USUAL_JOBS                                                         \
+    }
+#define LARGE_TEST(function)                                                                       \
+    {                                                                                              \
+#function, function, IN_LARGE_JOBS                                                         \
+    }
+#define LONE_TEST(function)                                                                        \
+    {                                                                                              \
+#function, function, ONLY_BY_NAME                                                          \
+    }
 
 #define HARNESS_MAIN(jobs, ...)                                                                    \
     int main(int argc, char **argv)                                                                \
@@ -76,6 +85,9 @@ struct test {
     }
 
 int harness_main(int argc, char **argv, const char *jobs, const struct test *tests, int count);
+
+/* For a program with a main of its own: applies the words of a job and starts MPI. */
+void harness_start(int count, char *const words[]);
 
 /* Checks. They may be used on any thread, and give whether they held. A failure is printed at once
    with its file, line and rank, and the test goes on. */

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 static const struct test *all_tests;
-static const char *skip_reason;
+static const char *only, *skip_reason;
 static bool host_uses_tcp;
 static int passed, failed, skipped;
 
@@ -68,14 +68,15 @@ static void run_current_test(void)
     }
 }
 
-static void run_suite(const char *program, const char *only, int count)
+static void run_suite(const char *program, int count)
 {
     if (CU_initialize_registry() != CUE_SUCCESS)
         MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     CU_set_error_action(CUEA_ABORT);
     CU_pSuite suite = CU_add_suite(program, NULL, NULL);
     for (const struct test *test = all_tests; test < all_tests + count; test++) {
-        const bool chosen = only ? strcmp(test->name, only) == 0 : test->when == (harness.large ? IN_LARGE_JOBS : IN_USUAL_JOBS);
+        const bool chosen = only ? strcmp(test->name, only) == 0
+                                 : test->when == (harness.large ? IN_LARGE_JOBS : IN_USUAL_JOBS);
         if (chosen && !CU_get_test_by_name(test->name, suite))
             CU_add_test(suite, test->name, run_current_test);
     }
@@ -88,17 +89,43 @@ static void run_suite(const char *program, const char *only, int count)
     CU_cleanup_registry();
 }
 
-static bool start_mpi(void)
+static void read_job(int count, char *const words[])
 {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    harness.sanitized = true;
+#endif
+    harness.seed = (uint64_t)harness_option("TEST_SEED", 1);
+    for (int i = 0; i < count; i++) {
+        if (strncmp(words[i], "only=", strlen("only=")) == 0) {
+            only = words[i] + strlen("only=");
+        } else if (!job_apply(words[i])) {
+            FAIL("a job has no word \"%s\"", words[i]);
+            exit(EXIT_FAILURE);
+        }
+    }
+#ifndef HAVE_UCX
+    if (harness.route == ROUTE_TCP || harness.route == ROUTE_NODES) {
+        puts("tally: 0 passed, 0 failed, all skipped in a build without UCX");
+        exit(EXIT_SUCCESS);
+    }
+#endif
+}
+
+void harness_start(int count, char *const words[])
+{
+    read_job(count, words);
+    signal(SIGALRM, verdict_time_out);
+    harness_restart_clock();
     int provided = MPI_THREAD_SINGLE;
     MPI_Init_thread(NULL, NULL, harness.thread_level, &provided);
+    if (!EXPECT(provided >= harness.thread_level))
+        MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     MPI_Comm_rank(MPI_COMM_WORLD, &harness.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &harness.size);
     harness_barrier();
     host_started();
     host_uses_tcp = getenv("UCX_TLS") != NULL;
     job_confine_engine();
-    return provided >= harness.thread_level;
 }
 
 static void finish_mpi(void)
@@ -118,30 +145,9 @@ int harness_main(int argc, char **argv, const char *jobs, const struct test *tes
     if (argc == 2 && strcmp(argv[1], "--jobs") == 0)
         return puts(jobs) < 0;
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    harness.sanitized = true;
-#endif
-    harness.seed = (uint64_t)harness_option("TEST_SEED", 1);
-    const char *only = NULL;
-    for (int i = 1; i < argc; i++) {
-        if (strncmp(argv[i], "only=", strlen("only=")) == 0) {
-            only = argv[i] + strlen("only=");
-        } else if (!job_apply(argv[i])) {
-            fprintf(stderr, "FAILED: a job has no word \"%s\"\n", argv[i]);
-            return EXIT_FAILURE;
-        }
-    }
-
-#ifndef HAVE_UCX
-    if (harness.route == ROUTE_TCP || harness.route == ROUTE_NODES)
-        return puts("tally: 0 passed, 0 failed, all skipped in a build without UCX") < 0;
-#endif
-
     all_tests = tests;
-    signal(SIGALRM, verdict_time_out);
-    harness_restart_clock();
-    if (start_mpi())
-        run_suite(argv[0], only, count);
+    harness_start(argc - 1, argv + 1);
+    run_suite(argv[0], count);
     if (passed + failed + skipped == 0) {
         FAIL("no test ran");
         failed++;
@@ -150,5 +156,5 @@ int harness_main(int argc, char **argv, const char *jobs, const struct test *tes
         printf("tally: %d passed, %d failed, %d skipped\n", passed, failed, skipped);
     fflush(stdout);
     finish_mpi();
-    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return failed || harness_failed() ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -1,1 +1,47 @@
-# What tests/p2p adds to the build.
+# Point-to-point calls, shared memory, errors and settings.
+
+check_LTLIBRARIES += tests/p2p/libsupport.la
+tests_p2p_libsupport_la_SOURCES = tests/p2p/support.c tests/p2p/support.h
+tests_p2p_libsupport_la_LDFLAGS =
+p2p_libs = tests/p2p/libsupport.la $(test_libs)
+
+p2p_programs = \
+    tests/p2p/blocking \
+    tests/p2p/communicators \
+    tests/p2p/errors \
+    tests/p2p/failures \
+    tests/p2p/matching \
+    tests/p2p/memory \
+    tests/p2p/packets \
+    tests/p2p/paths \
+    tests/p2p/progress \
+    tests/p2p/requests \
+    tests/p2p/settings \
+    tests/p2p/shared \
+    tests/p2p/stalls \
+    tests/p2p/threads
+check_PROGRAMS += $(p2p_programs) tests/p2p/scenario
+TESTS += $(p2p_programs) tests/p2p/endings.sh tests/p2p/small-shm.sh
+large_tests += tests/p2p/communicators tests/p2p/memory tests/p2p/stalls tests/p2p/endings.sh \
+    tests/p2p/namespaces.sh
+EXTRA_DIST += tests/p2p/endings.sh tests/p2p/namespaces.sh tests/p2p/small-shm.sh
+
+tests_p2p_blocking_LDADD = $(p2p_libs)
+tests_p2p_communicators_LDADD = $(p2p_libs)
+tests_p2p_errors_LDADD = $(p2p_libs)
+tests_p2p_failures_LDADD = $(p2p_libs)
+tests_p2p_matching_LDADD = $(p2p_libs)
+tests_p2p_memory_LDADD = $(p2p_libs)
+tests_p2p_paths_LDADD = $(p2p_libs)
+tests_p2p_progress_LDADD = $(p2p_libs)
+tests_p2p_requests_LDADD = $(p2p_libs)
+tests_p2p_scenario_LDADD = $(p2p_libs)
+tests_p2p_settings_LDADD = $(p2p_libs)
+tests_p2p_shared_LDADD = $(p2p_libs)
+tests_p2p_stalls_LDADD = $(p2p_libs)
+tests_p2p_threads_LDADD = $(p2p_libs)
+tests_p2p_packets_LDADD = tests/p2p/libsupport.la $(unit_test_libs)
+
+# So that an MPI that loads its UCX layer later also finds the probe in support.c.
+tests_p2p_memory_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
+tests_p2p_paths_LDFLAGS = $(AM_LDFLAGS) -export-dynamic

@@ -1,0 +1,62 @@
+#!/bin/sh
+# How jobs end: under the fatal handler, with a summary, with a rank killed, and in a hurry.
+# shellcheck source=tests/harness/script.sh
+. "$(dirname "$0")/../harness/script.sh"
+
+scenario() {
+    ranks=$1
+    shift
+    "$LAUNCH" "$ranks" tests/p2p/scenario "$@" >"$out" 2>"$err"
+}
+
+the_fatal_handler_shows_the_text() {
+    ! scenario 2 fatal "$1" && ! grep -q 'still running' "$out" &&
+        grep -q 'MPIX_Send_accumulate.*count.*-12345' "$err"
+}
+
+stats_print_one_summary_for_the_job() {
+    scenario 3 traffic 100000 shm ACCRUE_STATS=1 && [ ! -s "$out" ] &&
+        ! grep -qv '^accrue:' "$err" && [ "$(wc -l <"$err")" -le 15 ] &&
+        [ "$(grep -c 'peak buffering' "$err")" = 1 ] &&
+        grep -Eq 'eager.* 3 messages +2400 bytes' "$err" &&
+        grep -Eq 'rendezvous.* 3 messages +2400000 bytes' "$err" &&
+        grep -Eq 'staged.* 3 messages +264 bytes' "$err" &&
+        grep -Eq ' 264 bytes.*(Accrue_Comm_dup|ACCRUE_)' "$err" &&
+        grep -q 'shm' "$err"
+}
+
+nothing_is_printed_unasked() {
+    scenario 2 traffic 100000 "$1" && [ ! -s "$out" ] && [ ! -s "$err" ]
+}
+
+a_killed_rank_ends_the_job_and_leaves_no_file() {
+    ! scenario 3 kill 1 "$1" && grep -q dying "$out" || return
+    ! grep -q -e 'still running' -e 'timed out' "$out" "$err" || return
+    sed -n 's/^mapped //p' "$out" | while read -r file; do
+        [ ! -e "$file" ] || exit
+    done
+}
+
+finalizing_at_once_loses_nothing() {
+    for run in $(seq "$2"); do
+        scenario $((2 + run % 3)) leave $((run * 5)) "$1" && [ ! -s "$out" ] && [ ! -s "$err" ] || return
+    done
+}
+
+for route in $engine_routes; do
+    if [ "${TEST_SIZE:-}" = large ]; then
+        check finalizing_at_once_loses_nothing "$route" "${TEST_RUNS:-100}"
+    else
+        check finalizing_at_once_loses_nothing "$route" 3
+        check a_killed_rank_ends_the_job_and_leaves_no_file "$route"
+        check nothing_is_printed_unasked "$route"
+    fi
+done
+if [ "${TEST_SIZE:-}" = large ]; then
+    check finalizing_at_once_loses_nothing streamed 12
+else
+    check the_fatal_handler_shows_the_text 0
+    check the_fatal_handler_shows_the_text 1
+    check stats_print_one_summary_for_the_job
+fi
+finish

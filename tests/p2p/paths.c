@@ -1,0 +1,183 @@
+/* The statistics show that each message took the route, protocol and transport meant for it. */
+#include "support.h"
+
+#include <string.h>
+
+static const char *const ways[] = {"host_streamed_bytes", "host_staged_bytes", "host_stored_bytes",
+                                   "eager_bytes",         "rendezvous_bytes",  "direct_bytes"};
+static const char *const reasons[] = {"staged_short_bytes", "staged_op_bytes",
+                                      "staged_overlap_bytes", "staged_off_bytes",
+                                      "staged_no_ucx_bytes"};
+
+enum form { APART, IN_PLACE, LONE_RECEIVE };
+
+static void transfer(enum form form, MPI_Op op, int64_t count)
+{
+    MPI_Comm comm = harness_comm();
+    uint64_t *sent = items_new(count, 1);
+    uint64_t *held = items_new(count, 1);
+    /* Every rank has read its counters by now. */
+    harness_barrier();
+    if (form == LONE_RECEIVE) {
+        Accrue_Request request = ACCRUE_REQUEST_NULL;
+        EXPECT_OK(MPIX_Isend_accumulate(sent, count, ITEM, next_rank(), 0, comm, &request));
+        EXPECT_OK(MPIX_Recv_accumulate(held, count, ITEM, op, previous_rank(), 0, comm,
+                                       MPI_STATUS_IGNORE));
+        EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
+    } else {
+        EXPECT_OK(MPIX_Sendrecv_accumulate(form == IN_PLACE ? MPI_IN_PLACE : sent, count, ITEM,
+                                           next_rank(), 0, held, count, ITEM, op, previous_rank(),
+                                           0, comm, MPI_STATUS_IGNORE));
+    }
+    EXPECT_ITEMS(held, count, op == MPI_REPLACE ? 1 : 2);
+    free(sent);
+    free(held);
+}
+
+/* The message's bytes are counted under `way`, and under no other. */
+static void expect_way(enum form form, MPI_Op op, int64_t bytes, const char *way)
+{
+    int64_t before[LENGTH_OF(ways)];
+    for (int i = 0; i < LENGTH_OF(ways); i++)
+        before[i] = harness_stat(ways[i]);
+    transfer(form, op, bytes / ITEM_BYTES);
+    for (int i = 0; i < LENGTH_OF(ways); i++) {
+        harness_note("%s after %ld bytes in form %d", ways[i], (long)bytes, form);
+        EXPECT_EQ(harness_stat(ways[i]) - before[i], strcmp(ways[i], way) == 0 ? bytes : 0);
+    }
+}
+
+static void expect_staged(enum form form, MPI_Op op, int64_t bytes, const char *reason)
+{
+    int64_t others = 0;
+    for (int i = 0; i < LENGTH_OF(reasons); i++)
+        others -= harness_stat(reasons[i]);
+    const int64_t before = harness_stat(reason);
+    expect_way(form, op, bytes, "host_staged_bytes");
+    for (int i = 0; i < LENGTH_OF(reasons); i++)
+        others += harness_stat(reasons[i]);
+    harness_note("%s after %ld bytes in form %d", reason, (long)bytes, form);
+    EXPECT_EQ(others, bytes);
+    /* Where nothing can stream, that may be given as the reason for everything. */
+    if (host_can_stream() || strcmp(reason, "staged_no_ucx_bytes") == 0)
+        EXPECT_EQ(harness_stat(reason) - before, bytes);
+}
+
+static void expect_streamed_if_possible(enum form form, int64_t bytes)
+{
+    if (harness.route == ROUTE_STAGED)
+        expect_staged(form, MPI_SUM, bytes, "staged_off_bytes");
+    else if (host_can_stream())
+        expect_way(form, MPI_SUM, bytes, "host_streamed_bytes");
+    else
+        expect_staged(form, MPI_SUM, bytes, "staged_no_ucx_bytes");
+}
+
+static void long_messages_stream(void)
+{
+    if (harness.engine) {
+        expect_way(APART, MPI_SUM, 5L * MIB, "rendezvous_bytes");
+        expect_way(IN_PLACE, MPI_SUM, 5L * MIB, "rendezvous_bytes");
+        expect_way(LONE_RECEIVE, MPI_SUM, 5L * MIB, "rendezvous_bytes");
+    } else {
+        expect_streamed_if_possible(APART, 8L * KIB);
+        expect_streamed_if_possible(APART, MIB);
+        expect_streamed_if_possible(LONE_RECEIVE, 4L * MIB);
+    }
+}
+
+static void short_messages_go_whole(void)
+{
+    if (harness.engine) {
+        expect_way(APART, MPI_SUM, 8, "eager_bytes");
+        expect_way(LONE_RECEIVE, MPI_SUM, 4L * KIB, "eager_bytes");
+    } else if (harness.route == ROUTE_HOST) {
+        expect_staged(APART, MPI_SUM, 8L * KIB - 8, "staged_short_bytes");
+        expect_staged(LONE_RECEIVE, MPI_SUM, MIB, "staged_short_bytes");
+    } else {
+        expect_streamed_if_possible(APART, 4L * KIB);
+        expect_streamed_if_possible(LONE_RECEIVE, 4L * KIB);
+    }
+}
+
+static void only_the_host_route_stages_user_ops_and_overlaps(void)
+{
+    MPI_Op op = twist_create();
+    if (harness.engine) {
+        expect_way(APART, op, 5L * MIB, "rendezvous_bytes");
+    } else if (harness.route == ROUTE_STAGED) {
+        expect_way(APART, op, MIB, "host_staged_bytes");
+    } else {
+        expect_staged(APART, op, MIB, "staged_op_bytes");
+        expect_staged(IN_PLACE, MPI_SUM, MIB, "staged_overlap_bytes");
+    }
+    MPI_Op_free(&op);
+}
+
+static void replace_is_never_staged(void)
+{
+    expect_way(APART, MPI_REPLACE, 5L * MIB,
+               harness.engine ? "rendezvous_bytes" : "host_stored_bytes");
+}
+
+static void engine_bytes_cross_the_transport_that_joins_the_pair(void)
+{
+    static const char *const transports[] = {"self_bytes", "shm_bytes", "ucx_bytes"};
+    MPI_Comm comm = harness_comm();
+    const int64_t count = MIB / ITEM_BYTES;
+    uint64_t *items = items_new(count, 1);
+    for (int shift = 1; shift < harness.size; shift++) {
+        const int source = (harness.rank + harness.size - shift) % harness.size;
+        int64_t before[LENGTH_OF(transports)];
+        for (int i = 0; i < LENGTH_OF(transports); i++)
+            before[i] = harness_stat(transports[i]);
+        harness_barrier();
+        EXPECT_OK(MPIX_Sendrecv_accumulate(MPI_IN_PLACE, 0, ITEM,
+                                           (harness.rank + shift) % harness.size, 0, items, count,
+                                           ITEM, MPI_SUM, source, 0, comm, MPI_STATUS_IGNORE));
+        for (int i = 0; i < LENGTH_OF(transports); i++) {
+            const bool used =
+                harness.engine && strcmp(transports[i], harness_transport_stat(source)) == 0;
+            const int64_t least = used ? MIB : 0;
+            harness_note("%s from rank %d", transports[i], source);
+            EXPECT_BETWEEN(harness_stat(transports[i]) - before[i], least, least + 4L * KIB);
+        }
+        harness_barrier();
+    }
+    EXPECT_ITEMS(items, count, UINT64_C(1) << (harness.size - 1));
+    free(items);
+}
+
+static void reduce_local_runs_only_when_asked_for(void)
+{
+    const int64_t before = harness_stat("reduce_local_calls");
+    transfer(APART, MPI_SUM, 100000);
+    EXPECT_EQ(harness_stat("reduce_local_calls") > before, getenv("ACCRUE_KERNELS") != NULL);
+}
+
+static void only_chaos_must_reorder_packets(void)
+{
+    for (int i = 0; i < 20; i++)
+        transfer(APART, MPI_SUM, 100000);
+    if (harness.chaos)
+        EXPECT(harness_stat("reordered_packets") > 0);
+    else if (harness.route <= ROUTE_SHM)
+        EXPECT_EQ(harness_stat("reordered_packets"), 0);
+}
+
+static void nothing_stays_buffered(void)
+{
+    transfer(LONE_RECEIVE, MPI_SUM, 100);
+    harness_barrier();
+    EXPECT_EQ(harness_stat("buffered_bytes"), 0);
+}
+
+HARNESS_MAIN("2 host, 3 streamed, 2 streamed UCX_TLS=tcp,self, 2 staged, 2 shm, 2 shm chaos, "
+             "2 streamed OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any, "
+             "2 shm ACCRUE_KERNELS=mpi, 3 tcp, 2 tcp chaos, 4 nodes MPIR_CVAR_NUM_CLIQUES=2, "
+             "2 host ACCRUE_KERNELS=mpi only=reduce_local_runs_only_when_asked_for",
+             TEST(long_messages_stream), TEST(short_messages_go_whole),
+             TEST(only_the_host_route_stages_user_ops_and_overlaps), TEST(replace_is_never_staged),
+             TEST(engine_bytes_cross_the_transport_that_joins_the_pair),
+             TEST(reduce_local_runs_only_when_asked_for), TEST(only_chaos_must_reorder_packets),
+             TEST(nothing_stays_buffered))
