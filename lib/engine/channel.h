@@ -2,8 +2,11 @@
 #ifndef ACCRUE_ENGINE_CHANNEL_H
 #define ACCRUE_ENGINE_CHANNEL_H
 
+#include "engine/directory.h"
+#include "engine/match.h"
 #include "engine/team.h"
 #include "transport/transport.h"
+#include "util/base.h"
 #include "util/settings.h"
 
 struct channel;
@@ -19,6 +22,16 @@ struct channel {
     struct team *team;
     struct settings settings; /* the same on every rank */
     struct service *service;  /* set under the lock */
+
+    uint64_t id; /* the same on every rank */
+    struct directory *directory;
+    int64_t credit;     /* what one peer may send ahead of the receives */
+    int64_t push_limit; /* the most of one message that it may */
+    int first_rank;     /* the team's rank for the one that the user calls 0 */
+    struct matcher matcher;
+    struct communicator *owner; /* whose error handler it uses */
+    atomic_int references;
+    struct list link;
 };
 
 /* Collective over `comm`, without the lock; every rank returns the same error. When it returns,
@@ -34,7 +47,18 @@ int channel_raise(const struct channel *channel, const char *call, int code);
 
 /* The way to a rank of the team, connected on first use. Never NULL: check `failure`. Under the
    lock. */
-struct peer *channel_peer(struct channel *channel, int rank);
+static inline struct peer *channel_peer(struct channel *channel, int rank)
+{
+    struct peer *peer = channel->directory->peers[rank];
+    return likely(peer) ? peer : directory_connect(channel->directory, rank);
+}
+
+/* Under the lock: NULL if it is not open; -1 if the channel's team has not used the peer. */
+struct channel *channel_find(uint64_t id);
+int channel_rank_of(const struct channel *channel, const struct peer *peer);
+
+/* Under the lock, when the engine stops: channels that remain can only be released. */
+void channels_detach(void);
 
 /* A header for the service on the other side. All but kind, rank and channel is the caller's. */
 struct header channel_service_header(const struct channel *channel);

@@ -22,7 +22,7 @@ bool engine_progress(void);
 
 /* All zeros to start: `struct wait wait = {0}; while (!done) engine_wait(&wait);` */
 struct wait {
-    int idle_passes;
+    unsigned passes;
     int64_t idle_since; /* 0 until the wait has been idle for a while */
     int64_t idle_time;  /* nanoseconds since anything moved, roughly */
     int64_t last_poke;
@@ -31,18 +31,27 @@ struct wait {
 /* One step of a wait, between enter and leave. May give up the lock for a moment. */
 void engine_wait(struct wait *wait);
 
+/* Gives the host MPI a turn, as a call that polls must. Called without the lock. */
+void engine_poke_host(void);
+
 /* MPI_Wait that serves the engine and gives way to other ranks. Called without the lock. */
 int engine_wait_mpi(MPI_Request *request, MPI_Status *status);
 
 /* Work that every pass retries, on any thread, until it cancels itself. If the application leaves
    first, the helper runs it within about half a millisecond. */
 struct chore {
-    struct list link;
+    struct list link, *queue;
     bool (*run)(struct chore *chore); /* true if anything moved */
 };
 
 void chore_init(struct chore *chore, bool (*run)(struct chore *chore));
 void chore_schedule(struct chore *chore); /* harmless if it is scheduled */
 void chore_cancel(struct chore *chore);   /* harmless if it is not */
+
+/* Schedules it to run only inside a user's call, so that the helper may sleep. */
+void chore_schedule_for_caller(struct chore *chore);
+
+/* For the helper: some chore that it can run is scheduled. */
+bool chores_are_waiting(void);
 
 #endif

@@ -5,6 +5,8 @@
 #include "data/sink.h"
 #include "data/source.h"
 #include "engine/channel.h"
+#include "engine/match.h"
+#include "engine/progress.h"
 #include "engine/request.h"
 
 /* The caller fills in the first group, and keeps the struct in place until `done`. */
@@ -15,6 +17,15 @@ struct send {
 
     bool done;
     int error;
+
+    struct channel *channel;
+    struct Accrue_Request_s *request;
+    struct peer *peer;
+    struct list link; /* in its flow's queue */
+    struct loan loan;
+    int64_t allowed; /* bytes that may go; -1 until there is credit or a grant */
+    uint32_t handle;
+    bool started, has_handle, direct;
 };
 
 struct receive {
@@ -28,6 +39,15 @@ struct receive {
     bool done;    /* all data is applied, or there is an error */
     int64_t bytes; /* the message's length, once matched */
     int error;     /* a message of the wrong length is consumed, and none of it applied */
+
+    struct channel *channel;
+    struct Accrue_Request_s *request;
+    struct list link; /* among all that are not done */
+    struct posting posting;
+    struct message message;
+    struct chore chore;
+    const struct peer *failed_peer;
+    int64_t stalled_since, stalled_at; /* when `sink.applied` last moved, and to what */
 };
 
 /* Each adds one to request->pending, and takes it off when done, which may be at once. A send

@@ -1,0 +1,166 @@
+/* A channel is the engine's context for one communicator, halo or window. */
+#include "engine/channel.h"
+
+#include "engine/protocol.h"
+#include "util/lock.h"
+
+#include <stdlib.h>
+
+/* The buffer budget is divided among the peers, but among no more than this many: in a large job a
+   rank hears from few of them. */
+enum { BUCKET_BITS = 8, BUDGET_SHARES = 32 };
+
+static struct list buckets[1 << BUCKET_BITS];
+
+static struct list *bucket_of(uint64_t id)
+{
+    struct list *bucket = &buckets[hash_bits(id, BUCKET_BITS)];
+    if (unlikely(!bucket->next))
+        list_init(bucket);
+    return bucket;
+}
+
+struct channel *channel_find(uint64_t id)
+{
+    list_for_each (link, bucket_of(id)) {
+        struct channel *channel = container_of(link, struct channel, link);
+        if (channel->id == id)
+            return channel;
+    }
+    return NULL;
+}
+
+static void channel_detach(struct channel *channel)
+{
+    list_remove(&channel->link);
+    receives_close(channel);
+}
+
+void channels_detach(void)
+{
+    for (struct list *bucket = buckets; bucket < buckets + COUNT_OF(buckets); bucket++) {
+        while (bucket->next && !list_is_empty(bucket))
+            channel_detach(container_of(bucket->next, struct channel, link));
+    }
+}
+
+static struct channel *channel_create(struct communicator *owner, uint64_t id,
+                                      const struct settings *chosen)
+{
+    struct channel *channel = calloc(1, sizeof *channel);
+    if (!channel)
+        return NULL;
+    struct team *team = owner->team;
+    channel->team = team;
+    channel->settings = *chosen;
+    channel->id = id;
+    channel->directory = team->directories[chosen->transport];
+    channel->credit = chosen->buffer / max64(1, min64(team->size - 1, BUDGET_SHARES));
+    channel->push_limit = min64(chosen->eager_limit, channel->credit / 2);
+    channel->first_rank = team->first_peer;
+    channel->owner = owner;
+    channel->references = 1;
+    matcher_init(&channel->matcher);
+    team_retain(team);
+    communicator_retain(owner);
+    engine_enter();
+    list_append(bucket_of(id), &channel->link);
+    engine_leave();
+    return channel;
+}
+
+/* One reduction both compares the settings and tells whether any rank has failed. */
+static int agree_on_settings(const struct team *team, const struct settings *chosen, int code)
+{
+    int64_t extremes[CHANNEL_SETTINGS + 1][2] = {[CHANNEL_SETTINGS] = {code != MPI_SUCCESS}};
+    struct settings compared = *chosen;
+    compared.kernels = chosen->kernels == KERNELS_MPI; /* processors may differ; results do not */
+    for (int i = 0; i < CHANNEL_SETTINGS; i++) {
+        extremes[i][0] = setting_value(&compared, i);
+        extremes[i][1] = -extremes[i][0];
+    }
+    TRY(collective_allreduce(extremes, 2 * COUNT_OF(extremes), MPI_INT64_T, MPI_MAX, team->comm));
+    if (extremes[CHANNEL_SETTINGS][0])
+        return team_agree(team, code);
+    for (int i = 0; i < CHANNEL_SETTINGS; i++) {
+        if (extremes[i][0] != -extremes[i][1])
+            return error_set(MPI_ERR_ARG, "%s differs between ranks", setting_name(i));
+    }
+    return code;
+}
+
+static int add_directory(struct channel *channel)
+{
+    struct team *team = channel->team;
+    const enum transport_choice choice = (enum transport_choice)channel->settings.transport;
+    TRY(directory_create(team, choice, &team->directories[choice]));
+    engine_enter();
+    channel->directory = team->directories[choice];
+    engine_leave();
+    return collective_barrier(team->comm);
+}
+
+int channel_open(MPI_Comm comm, MPI_Info info, struct channel **channel)
+{
+    struct communicator *owner;
+    struct team *team;
+    TRY(communicator_get(comm, &owner));
+    TRY(team_get(owner, &team));
+
+    const uint64_t id = team->next_channel++;
+    struct settings chosen;
+    struct channel *made = NULL;
+    int code = settings_from_info(info, &chosen);
+    if (code == MPI_SUCCESS && !(made = channel_create(owner, id, &chosen)))
+        code = error_no_memory("a channel");
+    code = agree_on_settings(team, &chosen, code);
+    if (code == MPI_SUCCESS && !made->directory)
+        code = add_directory(made);
+    if (code == MPI_SUCCESS)
+        *channel = made;
+    else if (made)
+        channel_release(made);
+    return code;
+}
+
+void channel_retain(struct channel *channel)
+{
+    atomic_fetch_add_explicit(&channel->references, 1, memory_order_relaxed);
+}
+
+void channel_release(struct channel *channel)
+{
+    if (atomic_fetch_sub(&channel->references, 1) != 1)
+        return;
+    engine_enter();
+    channel_detach(channel);
+    engine_leave();
+    team_release(channel->team);
+    communicator_release(channel->owner);
+    free(channel);
+}
+
+int channel_raise(const struct channel *channel, const char *call, int code)
+{
+    return communicator_raise(channel->owner, call, code);
+}
+
+int channel_rank_of(const struct channel *channel, const struct peer *peer)
+{
+    for (int rank = 0; rank < channel->team->size; rank++) {
+        if (channel->directory->peers[rank] == peer)
+            return rank;
+    }
+    return -1;
+}
+
+struct header channel_service_header(const struct channel *channel)
+{
+    return (struct header){
+        .kind = PACKET_SERVICE, .rank = channel->team->rank, .channel = channel->id};
+}
+
+int peer_error(const struct peer *peer, int rank)
+{
+    return error_set(MPI_ERR_OTHER, "the connection to rank %d failed: %s", rank, peer->failure);
+}

@@ -1,0 +1,132 @@
+/* A directory turns a team's ranks into peers. */
+#include "engine/directory.h"
+
+#include "transport/shm.h"
+#include "transport/ucx.h"
+#include "util/lock.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int link_node(const struct team *team, bool *spans_nodes)
+{
+    MPI_Comm node;
+    int size;
+    TRY(collective_split_node(team->comm, &node));
+    TRY_MPI(MPI_Comm_size(node, &size));
+    *spans_nodes = size < team->size;
+    return shm_link(node);
+}
+
+/* Marks the bytes in which some rank's address differs from rank 0's. */
+static int find_varying(const struct team *team, struct directory *directory)
+{
+    const size_t length = directory->address_length;
+    memcpy(directory->varies, directory->address, length);
+    TRY(collective_broadcast(directory->varies, length, 0, team->comm));
+    for (size_t i = 0; i < length; i++)
+        directory->varies[i] = (char)(directory->varies[i] != directory->address[i]);
+    TRY(collective_allreduce(directory->varies, (int)length, MPI_BYTE, MPI_BOR, team->comm));
+    for (size_t i = 0; i < length; i++)
+        directory->varying_count += directory->varies[i] != 0;
+    return MPI_SUCCESS;
+}
+
+static int gather_varying(const struct team *team, struct directory *directory)
+{
+    directory->varying = malloc(directory->varying_count * (size_t)team->size + 1);
+    TRY(collective_agree_allocated(directory->varying, "the ranks' addresses", team->comm));
+    char *mine = directory->varying + directory->varying_count * (size_t)team->rank;
+    for (size_t i = 0; i < directory->address_length; i++) {
+        if (directory->varies[i])
+            *mine++ = directory->address[i];
+    }
+    return collective_allgather(MPI_IN_PLACE, directory->varying, directory->varying_count,
+                                team->comm);
+}
+
+static int exchange_addresses(const struct team *team, struct directory *directory)
+{
+    const char *mine;
+    size_t length;
+    lock_acquire();
+    const int code = ucx_start(&mine, &length);
+    lock_release();
+    TRY(team_agree(team, code));
+
+    int longest = (int)length;
+    TRY(collective_allreduce(&longest, 1, MPI_INT, MPI_MAX, team->comm));
+    directory->address_length = (size_t)longest;
+    directory->address = calloc(2, directory->address_length);
+    TRY(collective_agree_allocated(directory->address, "an address", team->comm));
+    directory->varies = directory->address + longest;
+    memcpy(directory->address, mine, length);
+    TRY(find_varying(team, directory));
+    return gather_varying(team, directory);
+}
+
+static int directory_fill(const struct team *team, struct directory *directory)
+{
+    TRY(collective_allgather(&this_process, directory->processes, sizeof this_process, team->comm));
+    bool needs_ucx = team->size > 1;
+    if (directory->choice != TRANSPORT_UCX)
+        TRY(team_agree(team, link_node(team, &needs_ucx)));
+    if (needs_ucx && directory->choice == TRANSPORT_SHM)
+        return error_set(MPI_ERR_ARG, "ACCRUE_TRANSPORT is shm, and the communicator spans nodes");
+    return needs_ucx ? exchange_addresses(team, directory) : MPI_SUCCESS;
+}
+
+int directory_create(const struct team *team, enum transport_choice choice,
+                     struct directory **directory)
+{
+    struct directory *made = calloc(1, sizeof *made);
+    if (made) {
+        made->choice = choice;
+        made->peers = calloc((size_t)team->size, sizeof(struct peer *));
+        made->processes = malloc((size_t)team->size * sizeof *made->processes);
+    }
+    int code = team_agree(team, made && made->peers && made->processes
+                                    ? MPI_SUCCESS
+                                    : error_no_memory("the table of ranks"));
+    if (code == MPI_SUCCESS)
+        code = directory_fill(team, made);
+    if (code == MPI_SUCCESS)
+        *directory = made;
+    else
+        directory_free(made);
+    return code;
+}
+
+void directory_free(struct directory *directory)
+{
+    if (!directory)
+        return;
+    free((void *)directory->peers);
+    free(directory->processes);
+    free(directory->address);
+    free(directory->varying);
+    free(directory);
+}
+
+static struct peer *connect_by_ucx(struct directory *directory, int rank)
+{
+    const char *varying = directory->varying + directory->varying_count * (size_t)rank;
+    for (size_t i = 0; i < directory->address_length; i++) {
+        if (directory->varies[i])
+            directory->address[i] = *varying++;
+    }
+    return ucx_peer(directory->processes[rank], directory->address, directory->address_length);
+}
+
+struct peer *directory_connect(struct directory *directory, int rank)
+{
+    const uint64_t process = directory->processes[rank];
+    struct peer *peer = NULL;
+    if (directory->choice != TRANSPORT_UCX || process == this_process)
+        peer = shm_peer(process);
+    if (!peer)
+        peer = directory->varying && process != this_process ? connect_by_ucx(directory, rank)
+                                                             : peer_out_of_memory();
+    directory->peers[rank] = peer;
+    return peer;
+}

@@ -1,0 +1,172 @@
+/* The engine's state for one peer. */
+#include "engine/flow.h"
+
+#include "engine/protocol.h"
+
+#include <stdlib.h>
+
+static struct flow *flows;
+
+static bool send_control(struct flow *flow, enum packet_kind kind, uint32_t handle, int64_t value)
+{
+    if (!peer_claim(flow->peer, 0))
+        return false;
+    const struct header header = {.kind = (uint8_t)kind, .handle = handle, .value = value};
+    peer_commit(flow->peer, &header, 0);
+    return true;
+}
+
+/* True if nothing is left. */
+static bool flush_control(struct flow *flow)
+{
+    for (; flow->grants_sent < flow->grants_count; flow->grants_sent++) {
+        const struct grant *grant = &flow->grants[flow->grants_sent];
+        if (!send_control(flow, PACKET_GRANT, grant->handle, grant->bytes))
+            return false;
+    }
+    flow->grants_sent = flow->grants_count = 0;
+    if (flow->credit_due && send_control(flow, PACKET_CREDIT, 0, flow->credit_owed)) {
+        flow->credit_owed = 0;
+        flow->credit_due = false;
+    }
+    return !flow->credit_due;
+}
+
+/* One packet of data a pass, so that sending and receiving interleave. */
+static bool flow_run(struct chore *chore)
+{
+    struct flow *flow = container_of(chore, struct flow, chore);
+    if (unlikely(flow->peer->failure)) {
+        chore_cancel(chore);
+        sends_fail(flow);
+        receives_fail(flow);
+        return true;
+    }
+    if (!flush_control(flow))
+        return false;
+    const bool moved = list_is_empty(&flow->queue) || send_step(flow);
+    if (list_is_empty(&flow->queue) && flush_control(flow) && !flow->peer->failure)
+        chore_cancel(chore);
+    return moved;
+}
+
+/* Arrays double when their length reaches a power of two, so none needs a capacity. */
+static void *grow(struct flow *flow, void *array, uint32_t count, size_t item)
+{
+    enum { FIRST = 8 };
+    if (array && (count < FIRST || (count & (count - 1)) != 0))
+        return array;
+    void *grown = count <= INT32_MAX ? reallocarray(array, count ? 2 * count : FIRST, item) : NULL;
+    if (!grown)
+        peer_fail(flow->peer, "no memory to track its messages");
+    return grown;
+}
+
+struct flow *flow_create(struct peer *peer)
+{
+    struct flow *flow = calloc(1, sizeof *flow);
+    if (!flow) {
+        peer_fail(peer, "no memory to track its messages");
+        return NULL;
+    }
+    flow->peer = peer;
+    flow->next = flows;
+    chore_init(&flow->chore, flow_run);
+    list_init(&flow->queue);
+    flows = peer->flow = flow;
+    return flow;
+}
+
+bool flow_add_outgoing(struct flow *flow, struct send *send, uint32_t *handle)
+{
+    if (flow->first_free == flow->outgoing_count) {
+        struct outgoing_slot *slots =
+            grow(flow, flow->outgoing, flow->outgoing_count, sizeof *slots);
+        if (!slots)
+            return false;
+        flow->outgoing = slots;
+        slots[flow->first_free].next_free = ++flow->outgoing_count;
+    }
+    *handle = flow->first_free;
+    flow->first_free = flow->outgoing[*handle].next_free;
+    flow->outgoing[*handle].send = send;
+    return true;
+}
+
+void flow_remove_outgoing(struct flow *flow, uint32_t handle)
+{
+    flow->outgoing[handle] = (struct outgoing_slot){.next_free = flow->first_free};
+    flow->first_free = handle;
+}
+
+bool flow_add_incoming(struct flow *flow, struct message *message, uint32_t handle)
+{
+    /* Handles are given in rising order, but some envelopes never get here. */
+    enum { MAX_GAP = 1 << 20 };
+    if (handle < flow->incoming_count ? flow->incoming[handle] != NULL
+                                      : handle - flow->incoming_count > MAX_GAP) {
+        packet_refuse(flow->peer);
+        return false;
+    }
+    while (flow->incoming_count <= handle) {
+        struct message **slots =
+            grow(flow, (void *)flow->incoming, flow->incoming_count, sizeof(struct message *));
+        if (!slots)
+            return false;
+        flow->incoming = slots;
+        slots[flow->incoming_count++] = NULL;
+    }
+    flow->incoming[handle] = message;
+    return true;
+}
+
+void flow_grant(struct flow *flow, uint32_t handle, int64_t bytes)
+{
+    if (flow->grants_count == 0 && send_control(flow, PACKET_GRANT, handle, bytes))
+        return;
+    struct grant *grants = grow(flow, flow->grants, flow->grants_count, sizeof *grants);
+    if (!grants)
+        return;
+    flow->grants = grants;
+    grants[flow->grants_count++] = (struct grant){handle, bytes};
+    chore_schedule(&flow->chore);
+}
+
+void flow_return_credit(struct flow *flow, int64_t bytes, int64_t batch)
+{
+    flow->credit_owed += bytes;
+    if (likely(flow->credit_owed < batch))
+        return;
+    flow->credit_due = true;
+    if (!flush_control(flow))
+        chore_schedule(&flow->chore);
+}
+
+void flow_on_credit(struct flow *flow, const struct header *header)
+{
+    if (header->value < 0 || header->value > flow->credit_spent)
+        packet_refuse(flow->peer);
+    else
+        flow->credit_spent -= header->value;
+}
+
+/* A failure can be found in the middle of a transfer, so the clean-up waits for the next pass. */
+void flow_on_failure(struct peer *peer)
+{
+    struct flow *flow = peer->flow ? peer->flow : flow_create(peer);
+    if (flow)
+        chore_schedule(&flow->chore);
+}
+
+void flows_free(void)
+{
+    while (flows) {
+        struct flow *flow = flows;
+        flows = flow->next;
+        chore_cancel(&flow->chore);
+        free(flow->grants);
+        free(flow->outgoing);
+        free((void *)flow->incoming);
+        free(flow);
+    }
+}

@@ -1,0 +1,40 @@
+/* The engine's packets. All ranks of a job run one version, so the format is free to change. */
+#ifndef ACCRUE_ENGINE_PACKET_H
+#define ACCRUE_ENGINE_PACKET_H
+
+#include "transport/transport.h"
+
+enum packet_kind {
+    /* A message's envelope: channel, rank, tag, its length in `value`, and a `handle` unless the
+       message is pushed and all here. The payload is its first bytes. */
+    PACKET_START = 1,
+    /* More of message `handle`, from offset `value`. */
+    PACKET_DATA,
+    /* The receiver of message `handle` takes its first `value` bytes. */
+    PACKET_GRANT,
+    /* `value` bytes of credit come back. */
+    PACKET_CREDIT,
+    /* For the channel's service. */
+    PACKET_SERVICE,
+};
+
+enum start_flags {
+    /* The sender spent credit, and sends up to the channel's push limit without a grant. */
+    START_PUSHED = 1,
+    /* The payload is a region_address. The receiver reads from there, then grants the whole. */
+    START_DIRECT = 2,
+};
+
+/* What a pushed message costs in credit beyond its bytes: its record at the receiver. */
+enum { MESSAGE_COST = 256 };
+
+/* Checks a packet and hands it on by kind. */
+void packet_arrive(struct peer *peer, const struct header *header, const char *payload,
+                   int64_t bytes);
+
+static inline void packet_refuse(struct peer *peer)
+{
+    peer_fail(peer, "it sent a malformed packet");
+}
+
+#endif

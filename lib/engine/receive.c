@@ -1,0 +1,334 @@
+/* The receiving side: a message meets its receive, and its bytes go into the sink. */
+#include "engine/protocol.h"
+#include "engine/region.h"
+#include "util/error.h"
+#include "util/pool.h"
+#include "util/stats.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static struct list unfinished = LIST_INITIALIZER(unfinished);
+static struct pool unexpected_pool = {.size = sizeof(struct message)};
+
+static void message_leave_table(struct message *message)
+{
+    if (message->in_table)
+        message->flow->incoming[message->handle] = NULL;
+    message->in_table = false;
+}
+
+static void receive_finish(struct receive *receive)
+{
+    if (receive->error == MPI_SUCCESS)
+        receive->error = receive->sink.error;
+    if (unlikely(receive->error))
+        sink_clear(&receive->sink);
+    chore_cancel(&receive->chore);
+    list_remove(&receive->link);
+    receive->arrived = receive->done = true;
+    receive->request->pending--;
+    engine_duties--;
+    request_advance(receive->request);
+}
+
+static void receive_put(struct receive *receive, const char *data, int64_t bytes)
+{
+    if (likely(receive->error == MPI_SUCCESS))
+        sink_put(&receive->sink, receive->message.received, data, bytes, engine_may_call_mpi);
+    receive->message.received += bytes;
+}
+
+/* Asks the sender for more, or takes more from its memory. True if it did. */
+static bool receive_ask(struct receive *receive)
+{
+    struct message *message = &receive->message;
+    const int64_t wanted = receive_appetite(receive);
+    if (wanted <= message->allowed)
+        return false;
+    message->allowed = wanted;
+    if (message->direct)
+        receive_put(receive, message->direct + message->received, wanted - message->received);
+    if (!message->direct || wanted == message->bytes)
+        flow_grant(message->flow, message->handle, wanted);
+    return true;
+}
+
+/* Brings the receive's state in line with what has happened to it. */
+static void receive_update(struct receive *receive)
+{
+    struct message *message = &receive->message;
+    struct sink *sink = &receive->sink;
+    /* Reading in place is left to the chore, so that the request's own sends start first. */
+    if (message->allowed < message->bytes && !message->direct)
+        receive_ask(receive);
+
+    const bool arrived = message->received == message->bytes && message->allowed == message->bytes;
+    if (arrived) {
+        message_leave_table(message);
+        if (receive->error == MPI_SUCCESS && sink->limit >= message->bytes)
+            sink_finish(sink, message->bytes, engine_may_call_mpi);
+        if (receive->error || sink->applied == message->bytes) {
+            receive_finish(receive);
+            return;
+        }
+    }
+    if (message->allowed < message->bytes)
+        chore_schedule(&receive->chore);
+    else if (sink->needs_mpi && !engine_may_call_mpi)
+        chore_schedule_for_caller(&receive->chore);
+    else
+        chore_cancel(&receive->chore);
+    if (arrived && !receive->arrived) {
+        receive->arrived = true;
+        request_advance(receive->request);
+    }
+}
+
+static bool receive_run(struct chore *chore)
+{
+    struct receive *receive = container_of(chore, struct receive, chore);
+    const int64_t applied = receive->sink.applied;
+    if (receive->sink.needs_mpi)
+        sink_drain(&receive->sink, engine_may_call_mpi);
+    const bool asked = receive->message.allowed < receive->message.bytes && receive_ask(receive);
+    receive_update(receive);
+    return asked || receive->sink.applied != applied;
+}
+
+/* `receive->message` has been filled in. */
+static void receive_match(struct receive *receive)
+{
+    struct message *message = &receive->message;
+    const int64_t bytes = message->bytes;
+    message->receive = receive;
+    receive->matched = true;
+    receive->rank = message->envelope.rank;
+    receive->tag = message->envelope.tag;
+    receive->bytes = bytes;
+    if (unlikely(message->error))
+        receive->error = message->error;
+    else if (unlikely(bytes > receive->sink.capacity))
+        receive->error = MPI_ERR_TRUNCATE;
+    else if (unlikely(receive->exact && bytes < receive->sink.capacity))
+        receive->error = MPI_ERR_COUNT;
+
+    stats_count(message->direct             ? STAT_direct_messages
+                : message->allowed == bytes ? STAT_eager_messages
+                                            : STAT_rendezvous_messages,
+                bytes);
+    flow_return_credit(message->flow, message->cost, receive->channel->credit / 4);
+}
+
+static void receive_fail(struct receive *receive, struct peer *peer, int rank)
+{
+    if (receive->matched)
+        message_leave_table(&receive->message);
+    list_remove(&receive->posting.link);
+    receive->rank = rank;
+    receive->failed_peer = peer;
+    receive->error = MPI_ERR_OTHER;
+    receive_finish(receive);
+}
+
+static void receive_adopt(struct receive *receive, struct message *unexpected)
+{
+    struct message *message = &receive->message;
+    *message = *unexpected;
+    pool_put(&unexpected_pool, unexpected);
+    if (message->in_table)
+        message->flow->incoming[message->handle] = message;
+    receive_match(receive);
+    if (unlikely(message->flow->peer->failure && message->received < message->bytes)) {
+        spill_clear(&message->spill);
+        receive_fail(receive, message->flow->peer, receive->rank);
+        return;
+    }
+    if (likely(receive->error == MPI_SUCCESS))
+        sink_take(&receive->sink, &message->spill, engine_may_call_mpi);
+    spill_clear(&message->spill);
+    receive_update(receive);
+}
+
+void receive_start(struct receive *receive, struct channel *channel,
+                   struct Accrue_Request_s *request)
+{
+    receive->matched = receive->arrived = receive->done = false;
+    receive->bytes = 0;
+    receive->error = MPI_SUCCESS;
+    receive->failed_peer = NULL;
+    receive->channel = channel;
+    receive->request = request;
+    receive->stalled_at = -1;
+    receive->posting.envelope = (struct envelope){&channel->matcher, receive->rank, receive->tag};
+    list_init(&receive->posting.link);
+    chore_init(&receive->chore, receive_run);
+    list_append(&unfinished, &receive->link);
+    request->pending++;
+    engine_duties++;
+
+    struct message *unexpected = match_take_message(&receive->posting.envelope);
+    if (unexpected) {
+        receive_adopt(receive, unexpected);
+        return;
+    }
+    match_add_posting(&receive->posting);
+    if (receive->rank == MPI_ANY_SOURCE)
+        return;
+    struct peer *peer = channel_peer(channel, receive->rank);
+    if (unlikely(peer->failure))
+        receive_fail(receive, peer, receive->rank);
+}
+
+void receive_open(struct receive *receive, int64_t limit)
+{
+    if (limit <= receive->sink.limit)
+        return;
+    receive->sink.limit = limit;
+    if (!receive->matched || receive->done)
+        return;
+    sink_drain(&receive->sink, engine_may_call_mpi);
+    receive_update(receive);
+}
+
+static void message_take(struct message *message, const char *data, int64_t bytes)
+{
+    if (likely(message->receive)) {
+        receive_put(message->receive, data, bytes);
+        receive_update(message->receive);
+        return;
+    }
+    if (bytes > 0 && !message->error && !spill_put(&message->spill, message->received, data, bytes))
+        message->error = MPI_ERR_NO_MEM;
+    message->received += bytes;
+    if (message->received == message->bytes)
+        message_leave_table(message);
+}
+
+/* Fills in all but the envelope and links. False if the packet is malformed. */
+static bool message_read(struct message *message, const struct channel *channel,
+                         const struct header *header, const char *payload, int64_t bytes)
+{
+    message->receive = NULL;
+    message->bytes = header->value;
+    message->received = message->cost = 0;
+    message->allowed = -1;
+    message->direct = NULL;
+    message->spill = (struct spill){NULL, NULL};
+    message->handle = header->handle;
+    message->in_table = false;
+    message->error = MPI_SUCCESS;
+    if (unlikely(header->value < 0 || header->tag < 0))
+        return false;
+    if (likely(header->flags == START_PUSHED)) {
+        message->allowed = min64(message->bytes, channel->push_limit);
+        message->cost = message->allowed + MESSAGE_COST;
+        return bytes <= message->allowed;
+    }
+    if (header->flags != START_DIRECT)
+        return header->flags == 0 && bytes == 0;
+    struct region_address address;
+    if (bytes != sizeof address)
+        return false;
+    memcpy(&address, payload, sizeof address);
+    message->direct = region_resolve(&address, message->bytes, message->flow->peer->process);
+    return message->direct;
+}
+
+void receive_on_start(struct flow *flow, struct channel *channel, const struct header *header,
+                      const char *payload, int64_t bytes)
+{
+    const struct envelope envelope = {&channel->matcher, header->rank, header->tag};
+    struct posting *posting = match_take_posting(&envelope);
+    struct receive *receive = posting ? container_of(posting, struct receive, posting) : NULL;
+    struct message *message = receive ? &receive->message : pool_get(&unexpected_pool);
+    if (unlikely(!message)) {
+        peer_fail(flow->peer, "no memory for a message that came before its receive");
+        return;
+    }
+    message->envelope = envelope;
+    message->flow = flow;
+    bool sound = message_read(message, channel, header, payload, bytes);
+    if (message->direct)
+        bytes = 0;
+    else if (sound && bytes < message->bytes)
+        sound = message->in_table = flow_add_incoming(flow, message, header->handle);
+    if (unlikely(!sound)) {
+        packet_refuse(flow->peer);
+        if (receive)
+            receive_fail(receive, flow->peer, header->rank);
+        else
+            pool_put(&unexpected_pool, message);
+        return;
+    }
+    if (receive) {
+        receive_match(receive);
+    } else {
+        stats[STAT_unexpected_messages]++;
+        match_add_message(message);
+    }
+    message_take(message, payload, bytes);
+}
+
+void receive_on_data(struct flow *flow, const struct header *header, const char *payload,
+                     int64_t bytes)
+{
+    struct message *message =
+        header->handle < flow->incoming_count ? flow->incoming[header->handle] : NULL;
+    if (unlikely(!message))
+        return; /* its channel was freed */
+    if (unlikely(header->value != message->received || bytes > message->allowed - header->value))
+        packet_refuse(flow->peer);
+    else
+        message_take(message, payload, bytes);
+}
+
+/* A receive from any source fails with any peer of its channel, which might have been its sender. */
+void receives_fail(struct flow *flow)
+{
+    struct list failing = LIST_INITIALIZER(failing);
+    list_for_each (link, &unfinished) {
+        struct receive *receive = container_of(link, struct receive, link);
+        const int rank = channel_rank_of(receive->channel, flow->peer);
+        if (rank >= 0 && !receive->arrived &&
+            (receive->rank == rank || receive->rank == MPI_ANY_SOURCE)) {
+            receive->rank = rank;
+            list_remove(link);
+            list_append(&failing, link);
+        }
+    }
+    while (!list_is_empty(&failing)) {
+        struct receive *receive = container_of(failing.next, struct receive, link);
+        receive_fail(receive, flow->peer, receive->rank);
+    }
+}
+
+void receives_close(struct channel *channel)
+{
+    list_for_each (link, &channel->matcher.unexpected) {
+        struct message *message = container_of(link, struct message, link);
+        match_remove_message(message);
+        message_leave_table(message);
+        flow_return_credit(message->flow, message->cost, channel->credit / 4);
+        spill_clear(&message->spill);
+        pool_put(&unexpected_pool, message);
+    }
+}
+
+int receive_result(const struct receive *receive)
+{
+    if (likely(receive->error == MPI_SUCCESS))
+        return MPI_SUCCESS;
+    const int rank = receive->rank - receive->channel->first_rank;
+    if (receive->failed_peer)
+        return peer_error(receive->failed_peer, rank);
+    if (receive->error == MPI_ERR_TRUNCATE || receive->error == MPI_ERR_COUNT)
+        return error_set(receive->error,
+                         "the message from rank %d with tag %d has %" PRId64
+                         " bytes, and the receive is for %" PRId64,
+                         rank, receive->tag, receive->bytes, receive->sink.capacity);
+    return error_set(receive->error, "%s the message from rank %d with tag %d",
+                     receive->error == MPI_ERR_NO_MEM ? "no memory to hold"
+                                                      : "MPI_Reduce_local failed on",
+                     rank, receive->tag);
+}

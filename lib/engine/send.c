@@ -1,0 +1,216 @@
+/* The sending side: an envelope, the bytes that credit covers, then the bytes that are granted. */
+#include "engine/protocol.h"
+#include "engine/region.h"
+#include "transport/chaos.h"
+
+#include <string.h>
+
+static void send_finish(struct send *send)
+{
+    if (send->has_handle)
+        flow_remove_outgoing(send->peer->flow, send->handle);
+    source_clear(&send->source);
+    send->done = true;
+    send->request->pending--;
+    engine_duties--;
+}
+
+/* Brings the send's state in line with what has happened to it. */
+static void send_update(struct send *send)
+{
+    if (send->error || send->source.offset >= send->allowed)
+        list_remove(&send->link);
+    const bool all_gone = send->allowed == send->source.bytes && list_is_empty(&send->link);
+    if ((all_gone || send->error) && send->loan.count == 0)
+        send_finish(send);
+    request_advance(send->request);
+}
+
+static void on_loan_returned(struct loan *loan)
+{
+    struct send *send = container_of(loan, struct send, loan);
+    if (send->peer->failure)
+        send->error = MPI_ERR_OTHER;
+    send_update(send);
+}
+
+static int64_t next_chunk(const struct send *send, int64_t allowed)
+{
+    const int64_t chosen = send->channel->settings.chunk_size;
+    const int64_t chunk = chosen ? min64(chosen, send->peer->max_payload) : send->peer->best_payload;
+    const int64_t bytes = min64(chunk, allowed - send->source.offset);
+    return chaos_is_on() ? chaos_split(bytes) : bytes;
+}
+
+/* Sends the source's next `bytes` under `header`. False if there is no room. */
+static bool send_packet(struct send *send, const struct header *header, int64_t bytes)
+{
+    struct peer *peer = send->peer;
+    const char *block =
+        send->stable && peer_borrows(peer, bytes) ? source_peek(&send->source, bytes) : NULL;
+    if (block) {
+        if (!peer_lend(peer, header, block, bytes, &send->loan))
+            return false;
+        source_skip(&send->source, bytes);
+        return true;
+    }
+    char *payload = peer_claim(peer, bytes);
+    if (!payload)
+        return false;
+    source_read(&send->source, payload, bytes);
+    peer_commit(peer, header, bytes);
+    return true;
+}
+
+static bool can_be_read_in_place(const struct send *send, struct region_address *address)
+{
+    const int64_t bytes = send->source.bytes;
+    if (bytes < send->channel->settings.direct_min || !send->stable ||
+        !send->peer->transport->shares_memory)
+        return false;
+    const char *block = source_peek(&send->source, bytes);
+    return block && region_locate(block, bytes, send->peer->process, address);
+}
+
+static bool give_handle(struct flow *flow, struct send *send, struct header *header)
+{
+    if (!send->has_handle)
+        send->has_handle = flow_add_outgoing(flow, send, &send->handle);
+    header->handle = send->handle;
+    return send->has_handle;
+}
+
+static bool send_address(struct flow *flow, struct send *send, struct header *header,
+                         const struct region_address *address)
+{
+    char *payload = give_handle(flow, send, header) ? peer_claim(send->peer, sizeof *address) : NULL;
+    if (!payload)
+        return false;
+    memcpy(payload, address, sizeof *address);
+    header->flags = START_DIRECT;
+    peer_commit(send->peer, header, sizeof *address);
+    send->direct = true;
+    return true;
+}
+
+static bool send_envelope(struct flow *flow, struct send *send)
+{
+    const struct channel *channel = send->channel;
+    const int64_t total = send->source.bytes;
+    struct header header = {.kind = PACKET_START,
+                            .rank = channel->team->rank,
+                            .channel = channel->id,
+                            .tag = send->tag,
+                            .value = total};
+    struct region_address address;
+    if (can_be_read_in_place(send, &address))
+        return send_address(flow, send, &header, &address);
+
+    /* Without credit the envelope still goes, so matching never waits for the receiver's memory. */
+    const int64_t push = min64(total, channel->push_limit);
+    const bool pushed = flow->credit_spent + push + MESSAGE_COST <= channel->credit;
+    const int64_t bytes = pushed ? next_chunk(send, push) : 0;
+    header.flags = pushed ? START_PUSHED : 0;
+    if (((!pushed || bytes < total) && !give_handle(flow, send, &header)) ||
+        !send_packet(send, &header, bytes))
+        return false;
+    if (pushed) {
+        flow->credit_spent += push + MESSAGE_COST;
+        send->allowed = push;
+    }
+    return true;
+}
+
+static bool send_advance(struct flow *flow, struct send *send)
+{
+    if (!send->started) {
+        if (!send_envelope(flow, send))
+            return false;
+        send->started = true;
+    } else {
+        const struct header header = {
+            .kind = PACKET_DATA, .handle = send->handle, .value = send->source.offset};
+        if (!send_packet(send, &header, next_chunk(send, send->allowed)))
+            return false;
+    }
+    if (unlikely(send->peer->failure))
+        send->error = MPI_ERR_OTHER;
+    send_update(send);
+    return true;
+}
+
+bool send_step(struct flow *flow)
+{
+    return send_advance(flow, container_of(flow->queue.next, struct send, link));
+}
+
+void send_start(struct send *send, struct channel *channel, struct Accrue_Request_s *request)
+{
+    send->done = send->started = send->has_handle = send->direct = false;
+    send->error = MPI_SUCCESS;
+    send->channel = channel;
+    send->request = request;
+    send->peer = channel_peer(channel, send->rank);
+    send->loan = (struct loan){.returned = on_loan_returned};
+    send->allowed = -1;
+    request->pending++;
+    engine_duties++;
+
+    struct flow *flow = flow_of(send->peer);
+    if (unlikely(!flow)) {
+        list_init(&send->link);
+        send->error = MPI_ERR_OTHER;
+        send_update(send);
+        return;
+    }
+    list_append(&flow->queue, &send->link);
+    while (send_step(flow)) {
+        if (list_is_empty(&flow->queue))
+            return;
+    }
+    chore_schedule(&flow->chore);
+}
+
+void send_on_grant(struct flow *flow, const struct header *header)
+{
+    struct send *send =
+        header->handle < flow->outgoing_count ? flow->outgoing[header->handle].send : NULL;
+    if (unlikely(!send || !send->started || header->value <= send->allowed ||
+                 header->value > send->source.bytes ||
+                 (send->direct && header->value != send->source.bytes))) {
+        packet_refuse(flow->peer);
+        return;
+    }
+    send->allowed = header->value;
+    if (send->direct)
+        source_skip(&send->source, send->source.bytes);
+    if (send->source.offset == send->allowed) {
+        send_update(send);
+    } else if (list_is_empty(&send->link)) {
+        list_append(&flow->queue, &send->link);
+        chore_schedule(&flow->chore);
+    }
+}
+
+static void send_fail(struct send *send)
+{
+    send->error = MPI_ERR_OTHER;
+    send_update(send);
+}
+
+void sends_fail(struct flow *flow)
+{
+    while (!list_is_empty(&flow->queue))
+        send_fail(container_of(flow->queue.next, struct send, link));
+    for (uint32_t i = 0; i < flow->outgoing_count; i++) {
+        if (flow->outgoing[i].send)
+            send_fail(flow->outgoing[i].send);
+    }
+}
+
+int send_result(const struct send *send)
+{
+    if (likely(send->error == MPI_SUCCESS))
+        return MPI_SUCCESS;
+    return peer_error(send->peer, send->rank - send->channel->first_rank);
+}

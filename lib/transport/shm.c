@@ -1,0 +1,263 @@
+/* The transport inside a node. */
+#include "transport/shm.h"
+
+#include "transport/chaos.h"
+#include "transport/doorbell.h"
+#include "transport/inbox.h"
+#include "transport/peers.h"
+#include "transport/window.h"
+#include "util/collective.h"
+#include "util/lock.h"
+#include "util/stats.h"
+
+#include <stdlib.h>
+
+enum { BEST_PAYLOAD = 16 * KIB, SELF_RING = 64 * KIB, MAX_NODE_SIZE = 1 << CELL_WRITER_BITS };
+
+/* A peer keeps the first inbox that it was given, so its packets never overtake each other. */
+struct shm_peer {
+    struct peer peer;
+    struct inbox_port port;
+    int my_index;      /* among the writers of its inbox */
+    uint32_t arrivals; /* numbers its packets for the test transport */
+};
+
+/* One window's inboxes, or the private one through which this process writes to itself. */
+struct segment {
+    struct segment *next;
+    struct inbox_port port;
+    enum statistic statistic;
+    MPI_Comm node;
+    struct shared_window window;
+    int size;
+    struct shm_peer *writers[];
+};
+
+static struct segment *segments; /* by falling window id: all ranks free them in one order */
+static bool out_of_earshot;      /* some neighbour cannot ring this process's doorbell */
+
+static char *shm_claim(struct peer *peer, int64_t bytes)
+{
+    return inbox_claim(&container_of(peer, struct shm_peer, peer)->port, bytes);
+}
+
+static void shm_commit(struct peer *peer, const struct header *header, int64_t bytes)
+{
+    struct shm_peer *to = container_of(peer, struct shm_peer, peer);
+    if (unlikely(inbox_commit(&to->port, to->my_index, header, bytes)))
+        doorbell_ring(peer->process);
+}
+
+static const struct transport shm = {
+    .claim = shm_claim, .commit = shm_commit, .shares_memory = true};
+
+/* One packet only: the next may belong to a receive that the caller is about to post. */
+static bool segment_poll(struct segment *segment)
+{
+    const struct cell *cell = inbox_peek(&segment->port);
+    if (!cell)
+        return false;
+    const uint32_t label = cell->label;
+    const uint32_t writer = label >> CELL_BYTES_BITS;
+    const uint32_t bytes = label & ((1U << CELL_BYTES_BITS) - 1);
+    if (unlikely(writer >= (uint32_t)segment->size || bytes > inbox_max_payload(&segment->port))) {
+        for (int i = 0; i < segment->size; i++)
+            peer_fail(&segment->writers[i]->peer, "the inbox in shared memory was overwritten");
+        return false;
+    }
+    struct shm_peer *from = segment->writers[writer];
+    const struct header header = cell->header;
+    const char *payload = inbox_payload(&segment->port, cell, bytes);
+    stats_count(segment->statistic, bytes);
+    if (chaos_is_on())
+        chaos_hold(&from->peer, from->arrivals++, &header, payload, bytes);
+    else
+        transport_client.arrive(&from->peer, &header, payload, bytes);
+    inbox_pop(&segment->port, bytes);
+    return true;
+}
+
+bool shm_poll(void)
+{
+    bool moved = false;
+    for (struct segment *segment = segments; segment; segment = segment->next)
+        moved |= segment_poll(segment);
+    return moved;
+}
+
+bool shm_listen(void)
+{
+    const struct segment *segment = segments;
+    while (segment && inbox_listen(&segment->port))
+        segment = segment->next;
+    return !segment && !out_of_earshot;
+}
+
+void shm_stop_listening(void)
+{
+    for (const struct segment *segment = segments; segment; segment = segment->next)
+        inbox_stop_listening(&segment->port);
+}
+
+static struct shm_peer *peer_obtain(const struct share *share, int64_t ring_size, int my_index)
+{
+    struct peer *known = peer_find(&shm, share->process);
+    if (known)
+        return container_of(known, struct shm_peer, peer);
+    struct shm_peer *added = calloc(1, sizeof *added);
+    if (!added)
+        return NULL;
+    inbox_open(&added->port, share->base, ring_size);
+    added->my_index = my_index;
+    added->peer.max_payload = inbox_max_payload(&added->port);
+    added->peer.best_payload = min64(BEST_PAYLOAD, added->peer.max_payload);
+    peer_add(&added->peer, &shm, share->process);
+    return added;
+}
+
+static struct segment *segment_create(int size)
+{
+    struct segment *segment = calloc(1, sizeof *segment + (size_t)size * sizeof(struct shm_peer *));
+    if (segment) {
+        segment->size = size;
+        segment->node = MPI_COMM_NULL;
+    }
+    return segment;
+}
+
+/* Starts polling the segment. False if there was no memory for some peer. */
+static bool segment_add(struct segment *segment, const struct share shares[], int rank,
+                        int64_t ring_size)
+{
+    bool whole = true;
+    for (int i = 0; i < segment->size; i++) {
+        segment->writers[i] = peer_obtain(&shares[i], ring_size, rank);
+        whole = whole && segment->writers[i];
+    }
+    if (!whole)
+        segment->size = 0;
+    inbox_open(&segment->port, shares[rank].base, ring_size);
+    struct segment **place = &segments;
+    while (*place && (*place)->window.id > segment->window.id)
+        place = &(*place)->next;
+    segment->next = *place;
+    *place = segment;
+    return whole;
+}
+
+static void link_self(void)
+{
+    const struct share share = {
+        .process = this_process,
+        .base = aligned_alloc(SHARE_ALIGNMENT, (size_t)inbox_footprint(SELF_RING))};
+    struct segment *segment = segment_create(1);
+    if (!share.base || !segment) {
+        free(share.base);
+        free(segment);
+        return;
+    }
+    inbox_init(share.base, SELF_RING);
+    segment->statistic = STAT_self_packets;
+    segment_add(segment, &share, 0, SELF_RING);
+}
+
+struct peer *shm_peer(uint64_t process)
+{
+    if (process == this_process && !peer_find(&shm, process))
+        link_self();
+    return peer_find(&shm, process);
+}
+
+/* Halves the ring until shared memory has room for it. */
+static int window_create(MPI_Comm node, int64_t *ring_size, struct shared_window *window)
+{
+    int code;
+    while ((code = shared_window_create(node, inbox_footprint(*ring_size), window)) ==
+               MPI_ERR_NO_MEM &&
+           *ring_size > INBOX_SIZE_MIN)
+        *ring_size /= 2;
+    return code;
+}
+
+/* Once there is a window, the segment keeps `*node`. */
+static int link_node(MPI_Comm *node, int size, int64_t ring_size)
+{
+    struct segment *segment = segment_create(size);
+    int code = collective_agree_allocated(segment, "the node's table of peers", *node);
+    if (code == MPI_SUCCESS)
+        code = window_create(*node, &ring_size, &segment->window);
+    if (code != MPI_SUCCESS) {
+        free(segment);
+        return code;
+    }
+    const struct shared_window *window = &segment->window;
+    bool all_can_ring = true;
+    for (int i = 0; i < size; i++)
+        all_can_ring = all_can_ring && doorbell_reaches(window->shares[i].process);
+    segment->statistic = STAT_shm_packets;
+    segment->node = *node;
+    *node = MPI_COMM_NULL;
+
+    /* The window's pages start as zeros, which is an empty inbox. */
+    lock_acquire();
+    out_of_earshot = out_of_earshot || !all_can_ring;
+    stats[STAT_shared_memory_bytes] += inbox_footprint(ring_size);
+    const bool whole =
+        shm_peer(this_process) && segment_add(segment, window->shares, window->rank, ring_size);
+    lock_release();
+    return whole ? MPI_SUCCESS : error_no_memory("the node's peers");
+}
+
+static int link_if_needed(MPI_Comm *node)
+{
+    int size;
+    TRY_MPI(MPI_Comm_size(*node, &size));
+    if (size > MAX_NODE_SIZE)
+        return error_set(MPI_ERR_OTHER, "%d ranks share a node, and the limit is %d", size,
+                         MAX_NODE_SIZE);
+    uint64_t processes[MAX_NODE_SIZE];
+    TRY(collective_allgather(&this_process, processes, sizeof this_process, *node));
+    int64_t least[] = {true, INT64_C(1) << (63 - __builtin_clzll((uint64_t)settings.inbox_size))};
+    lock_acquire();
+    for (int i = 0; i < size; i++)
+        least[0] = least[0] && (processes[i] == this_process || peer_find(&shm, processes[i]));
+    lock_release();
+    TRY(collective_allreduce(least, COUNT_OF(least), MPI_INT64_T, MPI_MIN, *node));
+    const bool all_linked = least[0];
+    return all_linked ? MPI_SUCCESS : link_node(node, size, least[1]);
+}
+
+int shm_link(MPI_Comm node)
+{
+    const int code = link_if_needed(&node);
+    if (node != MPI_COMM_NULL)
+        MPI_Comm_free(&node);
+    return code;
+}
+
+void shm_rendezvous(void)
+{
+    lock_acquire();
+    for (const struct segment *segment = segments; segment; segment = segment->next) {
+        lock_release();
+        if (segment->node != MPI_COMM_NULL)
+            (void)collective_barrier(segment->node);
+        lock_acquire();
+    }
+    lock_release();
+}
+
+void shm_stop(void)
+{
+    while (segments) {
+        struct segment *segment = segments;
+        segments = segment->next;
+        if (segment->node == MPI_COMM_NULL) {
+            free(segment->port.inbox);
+        } else {
+            (void)shared_window_free(&segment->window);
+            MPI_Comm_free(&segment->node);
+        }
+        free(segment);
+    }
+}

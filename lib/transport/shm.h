@@ -1,0 +1,25 @@
+/* The transport inside a node: an inbox for each process, in an MPI-3 shared window. */
+#ifndef ACCRUE_TRANSPORT_SHM_H
+#define ACCRUE_TRANSPORT_SHM_H
+
+#include "transport/transport.h"
+
+#include <mpi.h>
+
+/* Links every pair in `node`, and takes the communicator over. Collective, without the lock. */
+int shm_link(MPI_Comm node);
+
+/* Collective over each node that was linked, without the lock: waits until all have come. */
+void shm_rendezvous(void);
+
+/* Without the lock, when nothing else runs. */
+void shm_stop(void);
+
+/* NULL if the process is not linked. This process always is, memory permitting. */
+struct peer *shm_peer(uint64_t process);
+
+bool shm_poll(void);
+bool shm_listen(void);
+void shm_stop_listening(void);
+
+#endif
