@@ -1,9 +1,9 @@
 /* The helper thread.
  *
  * Waking a thread costs more than most exchanges, so packets do not wake it while the application
- * keeps calling Accrue: a timer has it look in now and then instead. Once the application has stayed
- * away for a whole period, the helper stops the timer and listens for arrivals, which costs nothing
- * until one comes. */
+ * keeps calling Accrue: a timer has it look in now and then instead. Once the application has
+ * stayed away for a whole period, the helper stops the timer and listens for arrivals, which costs
+ * nothing until one comes. */
 #include "engine/helper.h"
 
 #include "engine/progress.h"

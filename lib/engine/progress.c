@@ -12,8 +12,8 @@
 
 enum {
     PASSES_PER_CLOCK = 32,
-    SPIN_TIME = 20 * MICROSECOND,     /* before a wait gives way, when it has a core to itself */
-    POKE_INTERVAL = 20 * MICROSECOND, /* between turns for the host MPI */
+    SPIN_TIME = 20 * MICROSECOND,      /* before a wait gives way, when it has a core to itself */
+    POKE_INTERVAL = 20 * MICROSECOND,  /* between turns for the host MPI */
     SHARED_CORE_SIGN = 3 * MICROSECOND /* a yield that takes this long ran somebody else */
 };
 

@@ -283,7 +283,8 @@ void receive_on_data(struct flow *flow, const struct header *header, const char 
         message_take(message, payload, bytes);
 }
 
-/* A receive from any source fails with any peer of its channel, which might have been its sender. */
+/* A receive from any source fails with any peer of its channel, which might have been its sender.
+ */
 void receives_fail(struct flow *flow)
 {
     struct list failing = LIST_INITIALIZER(failing);

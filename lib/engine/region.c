@@ -115,7 +115,8 @@ static int check_arguments(MPI_Aint size, const void *baseptr, const struct regi
     if (size < 0)
         return error_set(MPI_ERR_ARG, "size is %lld", (long long)size);
     if (size > INT64_C(1) << 56)
-        return error_set(MPI_ERR_NO_MEM, "size is %lld, more than any machine has", (long long)size);
+        return error_set(MPI_ERR_NO_MEM, "size is %lld, more than any machine has",
+                         (long long)size);
     if (!baseptr)
         return error_set(MPI_ERR_ARG, "baseptr is NULL");
     return region ? MPI_SUCCESS : error_no_memory("a region");

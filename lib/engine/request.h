@@ -48,8 +48,9 @@ void request_advance(struct Accrue_Request_s *request);
 /* Commits and waits until pending == 0, between engine_enter and engine_leave. */
 void request_wait(struct Accrue_Request_s *request);
 
-/* For a wait on several requests: whether it has been idle so long that each should be asked, without
-   the lock, to explain itself. `next_check` starts at 0. At most one ever does, in a process. */
+/* For a wait on several requests: whether it has been idle so long that each should be asked,
+   without the lock, to explain itself. `next_check` starts at 0. At most one ever does, in a
+   process. */
 bool request_stall_is_due(const struct wait *wait, int64_t *next_check);
 void request_explain(struct Accrue_Request_s *request);
 

@@ -37,7 +37,8 @@ static void on_loan_returned(struct loan *loan)
 static int64_t next_chunk(const struct send *send, int64_t allowed)
 {
     const int64_t chosen = send->channel->settings.chunk_size;
-    const int64_t chunk = chosen ? min64(chosen, send->peer->max_payload) : send->peer->best_payload;
+    const int64_t chunk =
+        chosen ? min64(chosen, send->peer->max_payload) : send->peer->best_payload;
     const int64_t bytes = min64(chunk, allowed - send->source.offset);
     return chaos_is_on() ? chaos_split(bytes) : bytes;
 }
@@ -83,7 +84,8 @@ static bool give_handle(struct flow *flow, struct send *send, struct header *hea
 static bool send_address(struct flow *flow, struct send *send, struct header *header,
                          const struct region_address *address)
 {
-    char *payload = give_handle(flow, send, header) ? peer_claim(send->peer, sizeof *address) : NULL;
+    char *payload =
+        give_handle(flow, send, header) ? peer_claim(send->peer, sizeof *address) : NULL;
     if (!payload)
         return false;
     memcpy(payload, address, sizeof *address);

@@ -35,8 +35,8 @@ struct receive {
     bool greedy;   /* takes the whole message whatever the limit, and spills it */
 
     bool matched;
-    bool arrived; /* all data is applied or spilled, or there is an error */
-    bool done;    /* all data is applied, or there is an error */
+    bool arrived;  /* all data is applied or spilled, or there is an error */
+    bool done;     /* all data is applied, or there is an error */
     int64_t bytes; /* the message's length, once matched */
     int error;     /* a message of the wrong length is consumed, and none of it applied */
 

@@ -1,4 +1,5 @@
-/* The test transport: under ACCRUE_CHAOS it delays, splits and reorders what the real ones carry. */
+/* The test transport: under ACCRUE_CHAOS it delays, splits and reorders what the real ones carry.
+ */
 #ifndef ACCRUE_TRANSPORT_CHAOS_H
 #define ACCRUE_TRANSPORT_CHAOS_H
 

@@ -16,7 +16,7 @@ enum { CELL_PAYLOAD = 24, CELL_WRITER_BITS = 12, CELL_BYTES_BITS = 32 - CELL_WRI
 
 struct cell {
     alignas(CACHE_LINE) atomic_uint stamp; /* its position, once the packet is whole */
-    uint32_t label; /* the writer's index, above the payload's length */
+    uint32_t label;                        /* the writer's index, above the payload's length */
     struct header header;
     char payload[CELL_PAYLOAD];
 };

@@ -310,7 +310,8 @@ static void close_endpoints(void)
         if (!to->endpoint)
             continue;
         const ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
-                                            .flags = to->peer.failure ? UCP_EP_CLOSE_FLAG_FORCE : 0};
+                                            .flags =
+                                                to->peer.failure ? UCP_EP_CLOSE_FLAG_FORCE : 0};
         ucs_status_ptr_t request = ucp_ep_close_nbx(to->endpoint, &params);
         to->endpoint = NULL;
         if (!UCS_PTR_IS_PTR(request))

@@ -19,8 +19,8 @@ static int error_from_ucx(ucs_status_t status, const char *call)
 {
     if (status == UCS_OK)
         return MPI_SUCCESS;
-    return error_set(status == UCS_ERR_NO_MEMORY ? MPI_ERR_NO_MEM : MPI_ERR_OTHER, "%.*s failed: %s",
-                     (int)strcspn(call, "("), call, ucs_status_string(status));
+    return error_set(status == UCS_ERR_NO_MEMORY ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
+                     "%.*s failed: %s", (int)strcspn(call, "("), call, ucs_status_string(status));
 }
 
 static int widen_tcp_segments(ucp_config_t *config)

@@ -9,7 +9,7 @@ struct pool {
     size_t size;
     struct pooled {
         struct pooled *next;
-    } *spare;
+    } * spare;
     int spare_count;
 };
 

@@ -86,8 +86,8 @@ void summary_print(void)
 
     char whose[96];
     if (!wait_for_everyone(requests)) {
-        (void)snprintf(whose, sizeof whose, "rank %d alone (some rank is late or never used Accrue)",
-                       rank);
+        (void)snprintf(whose, sizeof whose,
+                       "rank %d alone (some rank is late or never used Accrue)", rank);
         print_table(whose, mine, mine[STAT_buffered_bytes_peak]);
     } else if (rank == 0) {
         (void)snprintf(whose, sizeof whose, "%d rank%s", size, size == 1 ? "" : "s");

@@ -1,0 +1,38 @@
+/* Ways round what the host MPI cannot be asked for directly. Called without the lock. */
+#ifndef ACCRUE_P2P_HOST_MPI_H
+#define ACCRUE_P2P_HOST_MPI_H
+
+#include "util/base.h"
+
+#include <limits.h>
+#include <mpi.h>
+#include <stdbool.h>
+
+/* A count and a type that MPI-3's calls take, for any number of elements. */
+struct amount {
+    int count;
+    MPI_Datatype type;
+    bool owns_type;
+};
+
+int amount_init_large(struct amount *amount, MPI_Count count, MPI_Datatype type);
+
+static inline int amount_init(struct amount *amount, MPI_Count count, MPI_Datatype type)
+{
+    *amount = (struct amount){(int)count, type, false};
+    return likely(count <= INT_MAX) ? MPI_SUCCESS : amount_init_large(amount, count, type);
+}
+
+static inline void amount_clear(struct amount *amount)
+{
+    if (unlikely(amount->owns_type))
+        MPI_Type_free(&amount->type);
+}
+
+/* MPI_Wait or MPI_Test. Gives MPI's own code. */
+int host_complete(MPI_Request *request, bool block, MPI_Status *status);
+
+/* The same for a receive. Says whether MPI has raised the error on the request's communicator. */
+int host_complete_receive(MPI_Request *request, bool block, MPI_Status *status, bool *raised);
+
+#endif

@@ -1,0 +1,148 @@
+/* The receiving half of a host-route operation: streamed, staged or stored. */
+#include "p2p/intake.h"
+
+#include "engine/progress.h"
+#include "p2p/staging.h"
+#include "util/lock.h"
+#include "util/settings.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct stretch {
+    struct stretch *next;
+    int64_t offset, bytes;
+};
+
+static int64_t open_intakes; /* that own their areas; under the lock */
+
+static void leave_in_area(struct intake *intake, int64_t offset, const char *data, int64_t bytes)
+{
+    struct stretch *stretch = malloc(sizeof *stretch);
+    if (!stretch) {
+        intake->lost = true;
+        return;
+    }
+    memcpy(intake->area + offset, data, (size_t)bytes);
+    *stretch = (struct stretch){intake->missed, offset, bytes};
+    intake->missed = stretch;
+}
+
+static void take_piece(struct tap *tap, int64_t offset, const char *data, int64_t length)
+{
+    struct intake *intake = container_of(tap, struct intake, tap);
+    const int64_t bytes = min64(length, intake->sink.capacity - offset);
+    const bool locked = lock_acquire_inside_mpi();
+    intake->tapped += length;
+    if (bytes > 0 && locked)
+        sink_put(&intake->sink, offset, data, bytes, false);
+    else if (bytes > 0)
+        leave_in_area(intake, offset, data, bytes);
+    if (locked)
+        lock_release();
+}
+
+/* Streaming makes the sender push what the receiver could have pulled, which costs dearly if the
+   sender is busy. In a Sendrecv it seldom is. */
+static enum statistic reason_to_stage(const struct operation *operation, int64_t capacity)
+{
+    if (capacity < (operation->sends ? settings.stream_min : settings.stream_recv_min))
+        return STAT_staged_short_messages;
+    if (operation->reducer.needs_mpi)
+        return STAT_staged_op_messages;
+    if (operation->overlap != VIEWS_APART)
+        return STAT_staged_overlap_messages;
+    return settings.streaming ? STAT_staged_no_ucx_messages : STAT_staged_off_messages;
+}
+
+/* MPI's own stores are not under the lock, so no other receive may be able to overlap them. */
+static bool can_store(const struct intake *intake, const struct operation *operation)
+{
+    int level = MPI_THREAD_MULTIPLE;
+    if (!operation->reducer.replaces || operation->overlap != VIEWS_APART || !intake->sink.block ||
+        MPI_Query_thread(&level) != MPI_SUCCESS || level == MPI_THREAD_MULTIPLE)
+        return false;
+    lock_acquire();
+    const bool alone = open_intakes == 0 && engine_duties == 0;
+    lock_release();
+    return alone;
+}
+
+int intake_open(struct intake *intake, struct operation *operation, char *scratch)
+{
+    operation_open_sink(operation, &intake->sink);
+    const int64_t capacity = intake->sink.capacity;
+    intake->outcome = reason_to_stage(operation, capacity);
+    intake->tapped = 0;
+    intake->missed = NULL;
+    intake->lost = intake->owns_area = false;
+    if (scratch && capacity <= INTAKE_SCRATCH) {
+        intake->area = scratch;
+    } else if (scratch && can_store(intake, operation)) {
+        intake->area = intake->sink.block;
+        intake->outcome = STAT_host_stored_messages;
+    } else {
+        lock_acquire();
+        intake->area = staging_take(capacity);
+        intake->owns_area = intake->area;
+        open_intakes += intake->owns_area;
+        lock_release();
+    }
+    intake->streams = intake->outcome == STAT_staged_no_ucx_messages;
+    intake->tap = (struct tap){intake->area, take_piece};
+    return intake->area ? MPI_SUCCESS
+                        : error_set(MPI_ERR_NO_MEM,
+                                    "cannot reserve %" PRId64 " bytes to receive into", capacity);
+}
+
+static void reduce_missed(struct intake *intake)
+{
+    while (intake->missed) {
+        struct stretch *stretch = intake->missed;
+        intake->missed = stretch->next;
+        sink_put(&intake->sink, stretch->offset, intake->area + stretch->offset, stretch->bytes,
+                 true);
+        free(stretch);
+    }
+}
+
+/* What the tap saw decides, not whether it was set: an MPI may post a receive to UCX and then fill
+   it from a queue of its own. */
+static void reduce(struct intake *intake, int64_t bytes)
+{
+    if (intake->outcome == STAT_host_stored_messages) {
+        stats_count(intake->outcome, bytes);
+        return;
+    }
+    if (intake->tapped > 0) {
+        stats_count(STAT_host_streamed_messages, bytes);
+    } else {
+        stats_count(STAT_host_staged_messages, bytes);
+        stats_count(bytes > 0 ? intake->outcome : STAT_staged_short_messages, bytes);
+        stats_buffer(bytes);
+        sink_put(&intake->sink, 0, intake->area, bytes, true);
+        stats_buffer(-bytes);
+    }
+    sink_finish(&intake->sink, bytes, true);
+}
+
+int intake_finish(struct intake *intake, int64_t bytes)
+{
+    lock_acquire();
+    reduce_missed(intake);
+    if (likely(bytes >= 0 && !intake->lost))
+        reduce(intake, bytes);
+    else
+        sink_clear(&intake->sink);
+    if (intake->owns_area) {
+        staging_give_back(intake->area, intake->sink.capacity);
+        open_intakes--;
+    }
+    lock_release();
+    if (unlikely(intake->lost || intake->sink.error == MPI_ERR_NO_MEM))
+        return error_no_memory("part of the message");
+    return likely(intake->sink.error == MPI_SUCCESS)
+               ? MPI_SUCCESS
+               : error_set(intake->sink.error, "MPI_Reduce_local failed on the message");
+}

@@ -1,0 +1,107 @@
+/* Takes a message of the host MPI's in pieces.
+ *
+ * MPI has no call for that, but UCX has: a generic datatype's unpack callback sees each fragment.
+ * MPICH and Open MPI post receives through the dynamically bound ucp_tag_recv_nbx, so this file
+ * defines it, swaps the datatype of Accrue's own receives, and passes all others on unchanged. */
+#include "p2p/ucx_hook.h"
+
+#include "util/base.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+
+#pragma GCC visibility push(default)
+#include <ucp/api/ucp.h>
+#pragma GCC visibility pop
+
+typedef __typeof__(ucp_tag_recv_nbx) receive_function;
+
+static _Thread_local struct tap *this_threads_tap;
+static ucp_datatype_t tap_datatype;
+static bool has_datatype;
+
+static void *start_unpack(void *context, void *buffer, size_t count)
+{
+    (void)context, (void)count;
+    return buffer;
+}
+
+/* Never too short: Accrue reports truncation itself, which every MPI survives. */
+static size_t packed_size(void *state)
+{
+    (void)state;
+    return INT64_MAX;
+}
+
+static ucs_status_t unpack(void *state, size_t offset, const void *data, size_t length)
+{
+    struct tap *tap = state;
+    tap->take(tap, (int64_t)offset, data, (int64_t)length);
+    return UCS_OK;
+}
+
+static void finish(void *state)
+{
+    (void)state;
+}
+
+static void create_datatype(void)
+{
+    static const ucp_generic_dt_ops_t callbacks = {.start_unpack = start_unpack,
+                                                   .packed_size = packed_size,
+                                                   .unpack = unpack,
+                                                   .finish = finish};
+    has_datatype = ucp_dt_create_generic(&callbacks, NULL, &tap_datatype) == UCS_OK;
+}
+
+void hook_set(struct tap *tap)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_datatype);
+    this_threads_tap = has_datatype ? tap : NULL;
+}
+
+static receive_function *real_receive(void)
+{
+    static _Atomic(receive_function *) found;
+    receive_function *function = atomic_load_explicit(&found, memory_order_relaxed);
+    if (unlikely(!function)) {
+        const void *symbol = dlsym(RTLD_NEXT, "ucp_tag_recv_nbx");
+        memcpy((void *)&function, (const void *)&symbol, sizeof function);
+        atomic_store_explicit(&found, function, memory_order_relaxed);
+    }
+    return function;
+}
+
+/* The caller's struct may be longer than this one, so a field that is not known here rules it out.
+ */
+static bool is_understood(const ucp_request_param_t *param)
+{
+    const uint32_t known = UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FIELD_CALLBACK |
+                           UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_DATATYPE |
+                           UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FIELD_RECV_INFO |
+                           UCP_OP_ATTR_FLAG_NO_IMM_CMPL | UCP_OP_ATTR_FLAG_FAST_CMPL;
+    return (param->op_attr_mask & ~known) == 0 &&
+           (!(param->op_attr_mask & UCP_OP_ATTR_FIELD_DATATYPE) ||
+            (param->datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG);
+}
+
+ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag,
+                                  ucp_tag_t tag_mask, const ucp_request_param_t *param)
+{
+    struct tap *tap = this_threads_tap;
+    if (likely(!tap || buffer != tap->area || !is_understood(param)))
+        return real_receive()(worker, buffer, count, tag, tag_mask, param);
+    const ucp_request_param_t diverted = {.op_attr_mask =
+                                              param->op_attr_mask | UCP_OP_ATTR_FIELD_DATATYPE,
+                                          .request = param->request,
+                                          .cb = param->cb,
+                                          .datatype = tap_datatype,
+                                          .user_data = param->user_data,
+                                          .memory_type = param->memory_type,
+                                          .recv_info = param->recv_info};
+    return real_receive()(worker, tap, 1, tag, tag_mask, &diverted);
+}
