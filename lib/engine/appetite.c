@@ -28,7 +28,7 @@ static int64_t relief(struct receive *receive)
 int64_t receive_appetite(struct receive *receive)
 {
     const struct sink *sink = &receive->sink;
-    const struct message *message = &receive->message;
+    const struct inbound *message = &receive->message;
     if (receive->greedy || receive->error || (sink->limit >= message->bytes && !sink->needs_mpi))
         return message->bytes;
 

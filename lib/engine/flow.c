@@ -99,7 +99,7 @@ void flow_remove_outgoing(struct flow *flow, uint32_t handle)
     flow->first_free = handle;
 }
 
-bool flow_add_incoming(struct flow *flow, struct message *message, uint32_t handle)
+bool flow_add_incoming(struct flow *flow, struct inbound *message, uint32_t handle)
 {
     /* Handles are given in rising order, but some envelopes never get here. */
     enum { MAX_GAP = 1 << 20 };
@@ -109,8 +109,8 @@ bool flow_add_incoming(struct flow *flow, struct message *message, uint32_t hand
         return false;
     }
     while (flow->incoming_count <= handle) {
-        struct message **slots =
-            grow(flow, (void *)flow->incoming, flow->incoming_count, sizeof(struct message *));
+        struct inbound **slots =
+            grow(flow, (void *)flow->incoming, flow->incoming_count, sizeof(struct inbound *));
         if (!slots)
             return false;
         flow->incoming = slots;

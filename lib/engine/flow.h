@@ -32,7 +32,7 @@ struct flow {
 
     struct outgoing_slot *outgoing;
     uint32_t outgoing_count, first_free; /* none is free when they are equal */
-    struct message **incoming;
+    struct inbound **incoming;
     uint32_t incoming_count;
 };
 
@@ -48,7 +48,7 @@ static inline struct flow *flow_of(struct peer *peer)
 
 /* Both fail the peer when they return false. */
 bool flow_add_outgoing(struct flow *flow, struct send *send, uint32_t *handle);
-bool flow_add_incoming(struct flow *flow, struct message *message, uint32_t handle);
+bool flow_add_incoming(struct flow *flow, struct inbound *message, uint32_t handle);
 void flow_remove_outgoing(struct flow *flow, uint32_t handle);
 
 /* These send at once if they can, and else when there is room. */

@@ -51,13 +51,13 @@ void match_add_posting(struct posting *posting)
                 &posting->link);
 }
 
-void match_add_message(struct message *message)
+void match_add_message(struct inbound *message)
 {
     list_append(&message->envelope.matcher->unexpected, &message->link);
     list_append(&bin_of(&message->envelope)->messages, &message->bin_link);
 }
 
-void match_remove_message(struct message *message)
+void match_remove_message(struct inbound *message)
 {
     list_remove(&message->link);
     list_remove(&message->bin_link);
@@ -84,15 +84,15 @@ struct posting *match_take_posting(const struct envelope *envelope)
     return first;
 }
 
-struct message *match_take_message(const struct envelope *wanted)
+struct inbound *match_take_message(const struct envelope *wanted)
 {
     if (likely(list_is_empty(&wanted->matcher->unexpected)))
         return NULL;
     const bool wild = is_wild(wanted);
     struct list *messages = wild ? &wanted->matcher->unexpected : &bin_of(wanted)->messages;
     list_for_each (link, messages) {
-        struct message *message = wild ? container_of(link, struct message, link)
-                                       : container_of(link, struct message, bin_link);
+        struct inbound *message = wild ? container_of(link, struct inbound, link)
+                                       : container_of(link, struct inbound, bin_link);
         if (accepts(wanted, &message->envelope)) {
             match_remove_message(message);
             return message;

@@ -24,7 +24,7 @@ struct posting {
 };
 
 /* A message, from its envelope's arrival until its last byte's. */
-struct message {
+struct inbound {
     struct list link, bin_link; /* while unexpected */
     struct envelope envelope;
     struct flow *flow;
@@ -42,12 +42,12 @@ struct message {
 void matcher_init(struct matcher *matcher);
 
 void match_add_posting(struct posting *posting);
-void match_add_message(struct message *message);
+void match_add_message(struct inbound *message);
 
 /* Each removes and gives the earliest match, or NULL. */
 struct posting *match_take_posting(const struct envelope *envelope);
-struct message *match_take_message(const struct envelope *wanted);
+struct inbound *match_take_message(const struct envelope *wanted);
 
-void match_remove_message(struct message *message);
+void match_remove_message(struct inbound *message);
 
 #endif

@@ -9,9 +9,9 @@
 #include <string.h>
 
 static struct list unfinished = LIST_INITIALIZER(unfinished);
-static struct pool unexpected_pool = {.size = sizeof(struct message)};
+static struct pool unexpected_pool = {.size = sizeof(struct inbound)};
 
-static void message_leave_table(struct message *message)
+static void message_leave_table(struct inbound *message)
 {
     if (message->in_table)
         message->flow->incoming[message->handle] = NULL;
@@ -42,7 +42,7 @@ static void receive_put(struct receive *receive, const char *data, int64_t bytes
 /* Asks the sender for more, or takes more from its memory. True if it did. */
 static bool receive_ask(struct receive *receive)
 {
-    struct message *message = &receive->message;
+    struct inbound *message = &receive->message;
     const int64_t wanted = receive_appetite(receive);
     if (wanted <= message->allowed)
         return false;
@@ -57,7 +57,7 @@ static bool receive_ask(struct receive *receive)
 /* Brings the receive's state in line with what has happened to it. */
 static void receive_update(struct receive *receive)
 {
-    struct message *message = &receive->message;
+    struct inbound *message = &receive->message;
     struct sink *sink = &receive->sink;
     /* Reading in place is left to the chore, so that the request's own sends start first. */
     if (message->allowed < message->bytes && !message->direct)
@@ -99,7 +99,7 @@ static bool receive_run(struct chore *chore)
 /* `receive->message` has been filled in. */
 static void receive_match(struct receive *receive)
 {
-    struct message *message = &receive->message;
+    struct inbound *message = &receive->message;
     const int64_t bytes = message->bytes;
     message->receive = receive;
     receive->matched = true;
@@ -131,9 +131,9 @@ static void receive_fail(struct receive *receive, struct peer *peer, int rank)
     receive_finish(receive);
 }
 
-static void receive_adopt(struct receive *receive, struct message *unexpected)
+static void receive_adopt(struct receive *receive, struct inbound *unexpected)
 {
-    struct message *message = &receive->message;
+    struct inbound *message = &receive->message;
     *message = *unexpected;
     pool_put(&unexpected_pool, unexpected);
     if (message->in_table)
@@ -167,7 +167,7 @@ void receive_start(struct receive *receive, struct channel *channel,
     request->pending++;
     engine_duties++;
 
-    struct message *unexpected = match_take_message(&receive->posting.envelope);
+    struct inbound *unexpected = match_take_message(&receive->posting.envelope);
     if (unexpected) {
         receive_adopt(receive, unexpected);
         return;
@@ -191,7 +191,7 @@ void receive_open(struct receive *receive, int64_t limit)
     receive_update(receive);
 }
 
-static void message_take(struct message *message, const char *data, int64_t bytes)
+static void message_take(struct inbound *message, const char *data, int64_t bytes)
 {
     if (likely(message->receive)) {
         receive_put(message->receive, data, bytes);
@@ -206,7 +206,7 @@ static void message_take(struct message *message, const char *data, int64_t byte
 }
 
 /* Fills in all but the envelope and links. False if the packet is malformed. */
-static bool message_read(struct message *message, const struct channel *channel,
+static bool message_read(struct inbound *message, const struct channel *channel,
                          const struct header *header, const char *payload, int64_t bytes)
 {
     message->receive = NULL;
@@ -241,7 +241,7 @@ void receive_on_start(struct flow *flow, struct channel *channel, const struct h
     const struct envelope envelope = {&channel->matcher, header->rank, header->tag};
     struct posting *posting = match_take_posting(&envelope);
     struct receive *receive = posting ? container_of(posting, struct receive, posting) : NULL;
-    struct message *message = receive ? &receive->message : pool_get(&unexpected_pool);
+    struct inbound *message = receive ? &receive->message : pool_get(&unexpected_pool);
     if (unlikely(!message)) {
         peer_fail(flow->peer, "no memory for a message that came before its receive");
         return;
@@ -273,7 +273,7 @@ void receive_on_start(struct flow *flow, struct channel *channel, const struct h
 void receive_on_data(struct flow *flow, const struct header *header, const char *payload,
                      int64_t bytes)
 {
-    struct message *message =
+    struct inbound *message =
         header->handle < flow->incoming_count ? flow->incoming[header->handle] : NULL;
     if (unlikely(!message))
         return; /* its channel was freed */
@@ -307,7 +307,7 @@ void receives_fail(struct flow *flow)
 void receives_close(struct channel *channel)
 {
     list_for_each (link, &channel->matcher.unexpected) {
-        struct message *message = container_of(link, struct message, link);
+        struct inbound *message = container_of(link, struct inbound, link);
         match_remove_message(message);
         message_leave_table(message);
         flow_return_credit(message->flow, message->cost, channel->credit / 4);

@@ -44,7 +44,7 @@ struct receive {
     struct Accrue_Request_s *request;
     struct list link; /* among all that are not done */
     struct posting posting;
-    struct message message;
+    struct inbound message;
     struct chore chore;
     const struct peer *failed_peer;
     int64_t stalled_since, stalled_at; /* when `sink.applied` last moved, and to what */
