@@ -3,6 +3,8 @@
 
 #include "util/section.h"
 
+enum { FIRST_ADDRESS = 4096 };
+
 enum direction { ACCUMULATE, UPDATE };
 
 static const char *const BUFFER_NAMES[][2] = {
@@ -28,10 +30,12 @@ static int operands_choose_schedule(struct operands *operands, Accrue_Halo halo,
     return reducer_init(&operands->store, MPI_REPLACE, entry, operands->layout, prefer_mpi);
 }
 
-/* MPI_BOTTOM is NULL too, but goes with a type that holds addresses. */
+/* MPI_BOTTOM is NULL too, but goes with a type that holds addresses: none lies in the first page.
+ */
 static bool buffer_is_missing(const void *buffer, struct bounds used, const struct layout *layout)
 {
-    return !buffer && !bounds_are_empty(used) && layout->size > 0 && layout->true_lb == 0;
+    return !buffer && !bounds_are_empty(used) && layout->size > 0 &&
+           layout->true_lb < FIRST_ADDRESS;
 }
 
 static int buffer_check(const void *buffer, const char *name, struct bounds used,

@@ -1,6 +1,7 @@
 /* Schedules for halos whose lists run from one rank to another. */
 #include "halo/directed.h"
 
+#include "halo/survey.h"
 #include "util/error.h"
 
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 
 #include "halo/pool.h"
 #include "halo/steps.h"
+#include "halo/survey.h"
 
 #include <inttypes.h>
 
@@ -190,8 +191,11 @@ static const struct request_kind EXCHANGE_KIND = {.advance = steps_advance,
 /* Nothing in the arrays changes until the request is committed. */
 static void exchange_begin(struct exchange *exchange, const struct operands *operands, bool blocks)
 {
-    const struct schedule *schedule = &exchange->halo->plan.schedules[operands->schedule];
+    struct plan *plan = &exchange->halo->plan;
+    struct schedule *schedule = &plan->schedules[operands->schedule];
     const bool in_place = operands_are_in_place(operands);
+    if (blocks && in_place)
+        schedule_note_run(schedule, plan->lists);
     const bool overlap = blocks && operands_may_overlap(operands, schedule);
     /* Where one array lies askew in the other, indices say nothing about what collides. */
     const bool keep = !blocks || (overlap && !in_place);

@@ -15,6 +15,8 @@
  * arrays, the entries are first copied from one to the other. */
 #include "halo/fold.h"
 
+#include "halo/survey.h"
+
 #include <stdlib.h>
 #include <string.h>
 

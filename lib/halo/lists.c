@@ -2,6 +2,7 @@
 #include "halo/constructors.h"
 #include "halo/directed.h"
 #include "halo/discovery.h"
+#include "halo/survey.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -91,15 +92,14 @@ static int side_describe(const struct side *side, struct notes *notes)
     return notes_sort(notes, NOTE_RANK);
 }
 
-/* Either list may be missing. */
 static int lists_check_pair(const struct note *sent, const struct note *expected, int self)
 {
-    if (!expected || (sent && sent->rank < expected->rank))
+    if (sent->rank < expected->rank)
         return error_set(MPI_ERR_ARG,
                          "dests[%d] on rank %d is %d, but rank %d has no list in sources to "
                          "pair with it",
                          sent->value, sent->rank, self, self);
-    if (!sent || expected->rank < sent->rank)
+    if (expected->rank < sent->rank)
         return error_set(MPI_ERR_ARG,
                          "sources[%d] on rank %d is %d, but rank %d has no list in dests to "
                          "pair with it",
@@ -114,9 +114,10 @@ static int lists_check_pair(const struct note *sent, const struct note *expected
 
 static int lists_check_pairs(const struct notes *sent, const struct notes *expected, int self)
 {
+    const struct note none = {.rank = INT32_MAX};
     for (int64_t i = 0; i < sent->count || i < expected->count; i++)
-        TRY(lists_check_pair(i < sent->count ? &sent->items[i] : NULL,
-                             i < expected->count ? &expected->items[i] : NULL, self));
+        TRY(lists_check_pair(i < sent->count ? &sent->items[i] : &none,
+                             i < expected->count ? &expected->items[i] : &none, self));
     return MPI_SUCCESS;
 }
 

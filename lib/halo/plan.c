@@ -1,4 +1,4 @@
-/* What all plans have in common: their memory, and the survey of which entries they touch. */
+/* The memory of plans and their schedules. */
 #include "halo/plan.h"
 
 #include "util/base.h"
@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
-
-static const struct bounds NO_BOUNDS = {INT64_MAX, -1};
 
 static bool schedule_init(struct schedule *schedule, size_t nsteps, size_t nstretches)
 {
@@ -71,39 +69,4 @@ void schedule_extend(struct schedule *schedule, struct slice *slice, int list, b
         slice->first = schedule->nstretches;
     schedule->stretches[schedule->nstretches++] = (struct stretch){list, stores};
     schedule->stores |= stores;
-}
-
-static struct bounds slice_bounds(struct slice slice, const struct schedule *schedule,
-                                  const struct index_list lists[])
-{
-    struct bounds bounds = NO_BOUNDS;
-    for (int i = slice.first; i < slice.first + slice.count; i++) {
-        const struct index_list *list = &lists[schedule->stretches[i].list];
-        if (list->count > 0)
-            bounds = bounds_join(bounds, (struct bounds){list->min, list->max});
-    }
-    return bounds;
-}
-
-static void schedule_survey(struct schedule *schedule, const struct index_list lists[])
-{
-    struct bounds read = NO_BOUNDS, written = NO_BOUNDS;
-    for (int i = 0; i < schedule->nsends; i++)
-        read = bounds_join(read, slice_bounds(schedule->sends[i].from, schedule, lists));
-    for (int i = 0; i < schedule->nsteps; i++) {
-        struct step *step = &schedule->steps[i];
-        const struct bounds into = slice_bounds(step->into, schedule, lists);
-        step->ordered = step->late || bounds_overlap(into, written);
-        read = bounds_join(read, slice_bounds(step->from, schedule, lists));
-        written = bounds_join(written, into);
-    }
-    schedule->read = read;
-    schedule->written = written;
-    schedule->reads_written = bounds_overlap(read, written);
-}
-
-void plan_survey(struct plan *plan)
-{
-    for (int i = 0; i < SCHEDULES; i++)
-        schedule_survey(&plan->schedules[i], plan->lists);
 }

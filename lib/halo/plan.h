@@ -59,6 +59,7 @@ struct schedule {
     bool stores;        /* some stretch does */
     bool reads_written; /* some index may be both read and written */
     struct bounds read, written;
+    int runs_to_census; /* see survey.h */
 };
 
 enum plan_kind { PLAN_LISTS, PLAN_GHOSTS, PLAN_FOLD };
@@ -90,10 +91,6 @@ struct index_list plan_range(int64_t first, int64_t count);
 
 /* Adds a stretch to `slice`, which is empty or ends at the schedule's last stretch. */
 void schedule_extend(struct schedule *schedule, struct slice *slice, int list, bool stores);
-
-/* Brings the schedules' bounds up to date with the lists, and lets a step that can share no entry
-   with an earlier one go unordered. */
-void plan_survey(struct plan *plan);
 
 static inline bool bounds_are_empty(struct bounds bounds)
 {

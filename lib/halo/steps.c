@@ -12,8 +12,6 @@ static struct exchange *exchange_of(struct Accrue_Request_s *request)
 
 static bool steps_retry(struct chore *chore)
 {
-    if (!engine_may_call_mpi)
-        return false;
     chore_cancel(chore);
     request_advance(&container_of(chore, struct exchange, retry)->request);
     return true;
@@ -48,7 +46,7 @@ static void step_run_locally(struct exchange *exchange, const struct step *step,
     if (unlikely(receive->sink.needs_mpi && !engine_may_call_mpi)) {
         if (!exchange->retry.run)
             chore_init(&exchange->retry, steps_retry);
-        chore_schedule(&exchange->retry);
+        chore_schedule_for_caller(&exchange->retry);
         return;
     }
     receive->bytes = intake->source.bytes;

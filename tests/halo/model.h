@@ -48,6 +48,7 @@ void problem_number_grid(struct problem *problem);
 const int *problem_partner_indices(const struct problem *problem, int rank, int side, int k);
 
 Accrue_Halo problem_create_halo(const struct problem *problem);
+void problem_set_lists(const struct problem *problem, Accrue_Halo halo);
 
 /* Every value takes eight bytes. Sums of doubles and FOLD_SKEW both show a wrong order. */
 enum fold { FOLD_SUM, FOLD_MAX, FOLD_SKEW, FOLD_REPLACE, FOLDS };

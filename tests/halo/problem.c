@@ -245,3 +245,10 @@ Accrue_Halo problem_create_halo(const struct problem *problem)
                                           &halo));
     return halo;
 }
+
+void problem_set_lists(const struct problem *problem, Accrue_Halo halo)
+{
+    const struct lists *lists = problem->shares[harness.rank].lists;
+    EXPECT_OK(Accrue_Halo_set_lists(lists[SENDS].offsets, lists[SENDS].indices,
+                                    lists[RECEIVES].offsets, lists[RECEIVES].indices, halo));
+}

@@ -32,14 +32,6 @@ static void halo_try(const struct problem *problem, Accrue_Halo halo, struct rng
     }
 }
 
-static void halo_relist(struct problem *problem, Accrue_Halo halo, struct rng *common)
-{
-    problem_relist(problem, common);
-    const struct lists *lists = problem->shares[harness.rank].lists;
-    EXPECT_OK(Accrue_Halo_set_lists(lists[SENDS].offsets, lists[SENDS].indices,
-                                    lists[RECEIVES].offsets, lists[RECEIVES].indices, halo));
-}
-
 static void cases_run(enum constructor constructor)
 {
     const int64_t usual = (harness.large ? 1200 : 60) / (harness.size > 2 ? harness.size / 2 : 1);
@@ -50,9 +42,11 @@ static void cases_run(enum constructor constructor)
         struct rng common = rng_stream((uint64_t)number * 4 + constructor);
         struct problem *problem = problem_random(&common, constructor, case_scale(&common));
         Accrue_Halo halo = problem_create_halo(problem);
-        halo_try(problem, halo, &common, &own);
+        for (int round = 0; round < (number % 4 ? 1 : 4); round++)
+            halo_try(problem, halo, &common, &own);
         for (int again = 0; again < 2 && constructor == BY_LISTS && number % 2; again++) {
-            halo_relist(problem, halo, &common);
+            problem_relist(problem, &common);
+            problem_set_lists(problem, halo);
             halo_try(problem, halo, &common, &own);
         }
         EXPECT_OK(Accrue_Halo_free(&halo));

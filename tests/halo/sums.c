@@ -96,6 +96,52 @@ static void long_faces_are_folded_as_they_stream(void)
     problem_free(problem);
 }
 
+enum overlap { INTERLEAVED, SAME, SAME_WITH_A_REPEAT, SAME_AS_BOTH, REVERSED, OVERLAPS };
+
+/* Two lists each way around a ring, whose bounds all overlap. */
+static void share_fill_overlapping(struct share *share, int rank, enum overlap overlap, int count)
+{
+    const int next = (rank + 1) % harness.size, previous = (rank + harness.size - 1) % harness.size;
+    share->nentries = 4 * count;
+    for (int side = SENDS; side <= RECEIVES; side++) {
+        int *indices = harness_alloc(2 * (size_t)count * sizeof *indices);
+        share->lists[side] = (struct lists){
+            2, {side ? previous : next, side ? next : previous}, {0, count, 2 * count}, indices};
+        for (int i = 0; i < 2 * count; i++) {
+            const int place = overlap == REVERSED && side ? count - 1 - i % count : i % count;
+            indices[i] = 4 * place + (overlap == SAME_AS_BOTH ? 0 : i / count) +
+                         (overlap == INTERLEAVED ? 2 * side : 0);
+        }
+        if (overlap == SAME_WITH_A_REPEAT)
+            indices[count - 1] = indices[0];
+    }
+}
+
+/* Lists are looked at more closely once they have been used, and again after they change. */
+static void lists_that_overlap_send_the_values_on_entry(void)
+{
+    const int count = harness.tiny || harness.size > 3 ? 600 : 20000;
+    struct rng rng = rng_stream(0);
+    Accrue_Halo halo = ACCRUE_HALO_NULL;
+    for (int overlap = 0; overlap < OVERLAPS; overlap++) {
+        struct problem *problem = harness_alloc(sizeof *problem);
+        for (int rank = 0; rank < harness.size; rank++)
+            share_fill_overlapping(&problem->shares[rank], rank, (enum overlap)overlap, count);
+        if (halo == ACCRUE_HALO_NULL)
+            halo = problem_create_halo(problem);
+        else
+            problem_set_lists(problem, halo);
+        for (int run = 0; run < 4; run++) {
+            harness_note("overlap %d, run %d", overlap, run);
+            struct trial trial = trial_plain(problem, &rng, FOLD_SUM, 3);
+            trial_start(&trial, halo, true);
+            trial_finish(&trial);
+        }
+        problem_free(problem);
+    }
+    EXPECT_OK(Accrue_Halo_free(&halo));
+}
+
 static void id_zero_is_shared_and_negative_ids_are_not(void)
 {
     const int64_t ids[] = {0, -1, INT64_MAX, -1, INT64_MIN, 0, harness.rank + 1};
@@ -240,6 +286,7 @@ HARNESS_MAIN("1 shm, 2 shm, 2 tcp, 3 shm tiny, 4 nodes chaos, 8 shm",
              TEST(bytes_take_the_intended_transport), TEST(order_of_arrival_does_not_show),
              TEST(a_periodic_problem_gives_the_serial_answer),
              TEST(long_faces_are_folded_as_they_stream),
+             TEST(lists_that_overlap_send_the_values_on_entry),
              TEST(id_zero_is_shared_and_negative_ids_are_not), TEST(copies_agree_on_zeros_and_nans),
              TEST(grids_reach_the_ends_of_int), TEST(empty_ranks_need_no_arrays),
              TEST(an_entry_may_hold_addresses),
