@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,30 +13,45 @@ enum { FAILURES_SHOWN = 5 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct verdict verdict;
-static const char *test_name = "start-up";
+static const char *test_name;
 static char note[256];
+
+/* Ready beforehand, as a signal handler may not format. */
+static char time_out_line[512];
+
+static void prepare_time_out(void)
+{
+    snprintf(time_out_line, sizeof time_out_line,
+             "FAILED on rank %d: %s timed out (TEST_SEED=%" PRIu64 ") %s\n", harness.rank,
+             test_name, harness.seed, note);
+}
+
+static void time_out(int number)
+{
+    if (write(STDERR_FILENO, time_out_line, strlen(time_out_line)) > 0)
+        sleep(1); /* so that the other ranks say where they are, too */
+    _exit(128 + number);
+}
+
+void harness_restart_clock(void)
+{
+    const int64_t usual = harness.large || harness.sanitized ? 300 : 60;
+    signal(SIGALRM, time_out);
+    alarm((unsigned)harness_option("TEST_TIMEOUT", usual));
+}
 
 void verdict_begin(const char *test)
 {
     test_name = test;
     verdict = (struct verdict){0};
     note[0] = '\0';
+    prepare_time_out();
+    harness_restart_clock();
 }
 
 const struct verdict *verdict_end(void)
 {
     return &verdict;
-}
-
-void verdict_time_out(int signal)
-{
-    char line[512];
-    const int length =
-        snprintf(line, sizeof line, "FAILED on rank %d: %s timed out (TEST_SEED=%" PRIu64 ") %s\n",
-                 harness.rank, test_name, harness.seed, note);
-    if (write(STDERR_FILENO, line, (size_t)length) > 0)
-        sleep(1); /* so that the other ranks say where they are, too */
-    _exit(128 + signal);
 }
 
 void harness_note(const char *format, ...)
@@ -44,6 +60,7 @@ void harness_note(const char *format, ...)
     va_start(arguments, format);
     pthread_mutex_lock(&mutex);
     vsnprintf(note, sizeof note, format, arguments);
+    prepare_time_out();
     pthread_mutex_unlock(&mutex);
     va_end(arguments);
 }

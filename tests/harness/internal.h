@@ -21,10 +21,8 @@ struct verdict {
     char text[512];
 };
 
+/* Also starts the clock of its time limit. */
 void verdict_begin(const char *test);
 const struct verdict *verdict_end(void);
-
-/* A signal handler that reports the running test and ends the process. */
-void verdict_time_out(int signal);
 
 #endif

@@ -2,11 +2,9 @@
 #include "internal.h"
 
 #include <CUnit/Basic.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static const struct test *all_tests;
 static const char *only, *skip_reason;
@@ -16,12 +14,6 @@ static int passed, failed, skipped;
 void harness_skip(const char *reason)
 {
     skip_reason = reason;
-}
-
-void harness_restart_clock(void)
-{
-    const int64_t usual = harness.large || harness.sanitized ? 300 : 60;
-    alarm((unsigned)harness_option("TEST_TIMEOUT", usual));
 }
 
 /* Gives CUnit one assertion for each rank. */
@@ -51,7 +43,6 @@ static void run_current_test(void)
 
     skip_reason = NULL;
     verdict_begin(test->name);
-    harness_restart_clock();
     const unsigned earlier_failures = CU_get_number_of_failures();
     test->run();
     if (CU_get_number_of_failures() > earlier_failures)
@@ -114,8 +105,7 @@ static void read_job(int count, char *const words[])
 void harness_start(int count, char *const words[])
 {
     read_job(count, words);
-    signal(SIGALRM, verdict_time_out);
-    harness_restart_clock();
+    verdict_begin("MPI_Init");
     int provided = MPI_THREAD_SINGLE;
     MPI_Init_thread(NULL, NULL, harness.thread_level, &provided);
     if (!EXPECT(provided >= harness.thread_level))
@@ -126,12 +116,12 @@ void harness_start(int count, char *const words[])
     host_started();
     host_uses_tcp = getenv("UCX_TLS") != NULL;
     job_confine_engine();
+    verdict_begin("the job");
 }
 
 static void finish_mpi(void)
 {
     verdict_begin("MPI_Finalize");
-    harness_restart_clock();
     harness_barrier();
     /* Over TCP, MPICH 4.0 can hang in MPI_Finalize if a rank still has traffic under way
        (pmodels/mpich pull request 6596). */

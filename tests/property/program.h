@@ -51,6 +51,6 @@ struct program {
 enum { MEMORY_BYTES = 20 << 20, SHARED_BYTES = 2 << 20, POOL_BYTES = MEMORY_BYTES + (1 << 20) };
 
 /* The same on every rank, from the seed and `number`. */
-void program_generate(struct program *program, int64_t number);
+void program_generate(struct program *result, int64_t number);
 
 #endif
