@@ -34,7 +34,9 @@ int64_t receive_appetite(struct receive *receive)
 
     const int64_t window = receive->channel->settings.buffer;
     const bool starved = message->received >= message->allowed;
-    const int64_t wanted = sink->applied + window + (starved ? relief(receive) : 0);
+    const int64_t wanted = !sink->spill.first
+                               ? message->received + window
+                               : sink->applied + window + (starved ? relief(receive) : 0);
     if (wanted >= message->bytes)
         return message->bytes;
     /* Grants go in large steps, unless the sender has run dry. */
