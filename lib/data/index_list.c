@@ -100,10 +100,12 @@ static int box_recognise(struct index_list *list)
     return 0;
 }
 
-/* Each row costs a call. */
-static bool box_pays(const struct index_list *list)
+/* Each run costs a call. A row of entries that join is one block, and a plane of them one run. */
+static bool box_pays(const struct index_list *list, const struct shape *entry, int64_t extent)
 {
-    return list->axes == 1 || list->counts[0] >= SPAN_MIN;
+    const bool joins = entry->kind == SHAPE_BLOCK && list->strides[0] * extent == entry->size;
+    const int64_t run = list->counts[0] * (joins && list->axes > 1 ? list->counts[1] : 1);
+    return run == list->count || run >= SPAN_MIN;
 }
 
 /* Gives up as soon as the spans so far are too short on average. */
@@ -196,7 +198,7 @@ const struct shape *index_list_shape(const struct index_list *list, const struct
         levels[0] = shape_block(0);
         return levels;
     }
-    if (list->axes > 0 && box_pays(list))
+    if (list->axes > 0 && box_pays(list, entry, extent))
         return box_shape(list, entry, extent, levels);
     shape_scatter(levels, entry, list->count, list->min * extent, list->max * extent);
     levels->stride = extent;

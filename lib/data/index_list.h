@@ -4,7 +4,7 @@
 
 #include "data/shape.h"
 
-enum { BOX_AXES = 3 };
+enum { BOX_AXES = 4 };
 
 /* All zeros is an empty list. */
 struct index_list {
