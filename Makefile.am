@@ -17,7 +17,7 @@ noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 noinst_HEADERS =
 TESTS =
-EXTRA_DIST =
+EXTRA_DIST = quickstart CONTRIBUTING.md .clang-format .clang-tidy .ci
 CLEANFILES =
 
 include lib/local.mk
@@ -28,6 +28,9 @@ include lib/engine/local.mk
 include lib/p2p/local.mk
 include lib/halo/local.mk
 include lib/rma/local.mk
+include lib/fortran/local.mk
+include lib/info/local.mk
+include lib/package/local.mk
 
 include prototypes/local.mk
 
@@ -37,3 +40,19 @@ include tests/p2p/local.mk
 include tests/property/local.mk
 include tests/halo/local.mk
 include tests/rma/local.mk
+include tests/fortran/local.mk
+include tests/install/local.mk
+
+check-programs: $(check_LTLIBRARIES) $(check_PROGRAMS)
+.PHONY: check-programs
+
+# The manual is whatever docs/ holds.
+EXTRA_DIST += docs
+dist_doc_DATA = README.md CHANGELOG.md LICENSE
+
+install-data-hook:
+	$(MKDIR_P) '$(DESTDIR)$(docdir)/docs'
+	$(INSTALL_DATA) $(srcdir)/docs/*.* '$(DESTDIR)$(docdir)/docs'
+
+uninstall-hook:
+	rm -rf '$(DESTDIR)$(docdir)/docs'

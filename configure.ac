@@ -66,7 +66,55 @@ AC_CHECK_FUNC([MPI_Win_allocate_shared], [], [AC_MSG_ERROR([Accrue needs MPI 3.0
 # Some wrappers leave it to the environment to find their MPI at run time.
 AS_CASE([$mpi_prefix], [/usr|/], [],
         [AS_IF([test -f "$mpi_prefix/lib/libmpi.so"],
-               [LDFLAGS="$LDFLAGS -Wl,-rpath,$mpi_prefix/lib"])])
+               [MPI_RPATH_FLAG=-Wl,-rpath,$mpi_prefix/lib LDFLAGS="$LDFLAGS $MPI_RPATH_FLAG"])])
+AC_SUBST([MPI_RPATH_FLAG])
+
+# The installed header refuses an mpi.h of another family, whose handles are other types.
+MPI_FAMILY=MPI_VERSION
+AC_CHECK_DECL([MPICH], [MPI_FAMILY=MPICH], [], [#include <mpi.h>])
+AC_CHECK_DECL([OPEN_MPI], [MPI_FAMILY=OPEN_MPI], [], [#include <mpi.h>])
+AC_SUBST([MPI_FAMILY])
+AC_SUBST([MPICC_PATH], [$mpi_wrapper])
+
+# Fortran
+
+AC_ARG_ENABLE([fortran],
+              [AS_HELP_STRING([--disable-fortran],
+                              [do not build accrue_f08 (default: built where mpi_f08 works)])])
+AS_IF([test "$enable_fortran" = no || test -z "$MPIFC"], [FC=no], [FC=$MPIFC])
+: ${FCFLAGS="-O2 -g"}
+AC_PROG_FC
+have_fortran=no
+AS_IF([test "$FC" != no], [
+    AC_LANG_PUSH([Fortran])
+    AC_MSG_CHECKING([whether $FC has mpi_f08, with default integers that are C's])
+    AC_LINK_IFELSE([AC_LANG_SOURCE([[
+      subroutine probe(buffer) bind(C)
+      type(*), dimension(..) :: buffer
+      end subroutine
+      program main
+      use, intrinsic :: iso_c_binding
+      use mpi_f08
+      call MPI_Abort(MPI_COMM_WORLD, 0_c_int)
+      end]])], [have_fortran=yes])
+    AC_MSG_RESULT([$have_fortran])
+    AC_LANG_POP([Fortran])])
+AS_IF([test "$have_fortran" = yes], [
+    # The descriptors are the Fortran compiler's, so its header is wanted, whatever compiles the C.
+    binding_header=`$FC -print-file-name=include/ISO_Fortran_binding.h 2>/dev/null`
+    AS_IF([test ! -f "$binding_header"],
+          [binding_header=ISO_Fortran_binding.h
+           AC_CHECK_HEADER([ISO_Fortran_binding.h], [], [have_fortran=no])])
+    AC_DEFINE_UNQUOTED([FORTRAN_BINDING_HEADER], [<$binding_header>],
+                       [The Fortran compiler's ISO_Fortran_binding.h.])])
+AS_IF([test "$have_fortran" = yes],
+      [AC_DEFINE([HAVE_FORTRAN], [1], [Define if accrue_f08 is built.])],
+      [test "$enable_fortran" = yes],
+      [AC_MSG_ERROR([accrue_f08 needs an MPIFC that has mpi_f08 (Debian package: gfortran)])],
+      [FC=no MPIFC=])
+AM_CONDITIONAL([HAVE_FORTRAN], [test "$have_fortran" = yes])
+
+# Tools
 
 AM_PROG_AR
 LT_INIT([disable-static])
@@ -115,6 +163,7 @@ Name its prefix with --with-ucx=DIR, or build for single nodes with --without-uc
     AC_DEFINE([HAVE_UCX], [1], [Define to build the UCX transport and the streamed host route.])
 ], [UCX_CFLAGS= UCX_LIBS=])
 AM_CONDITIONAL([HAVE_UCX], [test "$with_ucx" != no])
+AC_SUBST([WITH_UCX], [$with_ucx])
 
 PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes],
                   [have_cunit=no
@@ -136,8 +185,13 @@ APPEND_FLAGS([WARNING_CFLAGS], [-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmis
                                 -Wold-style-definition -Wpointer-arith -Wwrite-strings -Wformat=2 \
                                 -Wvla])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$have_fortran" = yes], [
+    AC_LANG_PUSH([Fortran])
+    APPEND_FLAGS([WARNING_FCFLAGS], [-Wall -Wno-c-binding-type])
+    AC_LANG_POP([Fortran])])
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
+AC_SUBST([WARNING_FCFLAGS])
 
 APPEND_FLAGS([LIBRARY_CFLAGS], [-fvisibility=hidden -fno-plt -fno-semantic-interposition])
 AC_ARG_ENABLE([lto],
@@ -151,11 +205,17 @@ AC_SUBST([LIBRARY_CFLAGS])
 APPEND_FLAGS([NATIVE_CFLAGS], [-O3 -march=native])
 AC_SUBST([NATIVE_CFLAGS])
 
-AC_CONFIG_FILES([Makefile])
+# Programs linked through pkg-config find the library without LD_LIBRARY_PATH.
+AS_IF([test "$prefix" != /usr], [RPATH_FLAG='-Wl,-rpath,${libdir}'])
+AC_SUBST([RPATH_FLAG])
+
+AC_CONFIG_FILES([Makefile lib/package/accrue.pc lib/package/accrue-fortran.pc
+                 lib/package/mpi_check.h lib/package/AccrueConfigVersion.cmake])
 AC_OUTPUT
 
 AC_MSG_NOTICE([$PACKAGE_STRING will be installed in $prefix
     MPICC     $MPICC
     MPIEXEC   $MPIEXEC
+    Fortran   ${MPIFC:-no}
     UCX       ${UCX_LIBS:-no}
     tests     $have_cunit])

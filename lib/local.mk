@@ -1,7 +1,5 @@
 # The library. Its layers add their sources to libcore, which accrue-info and unit tests also link.
 
-include_HEADERS = include/accrue.h
-
 noinst_LTLIBRARIES += lib/libcore.la
 lib_libcore_la_SOURCES =
 lib_libcore_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS)

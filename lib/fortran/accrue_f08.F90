@@ -1,0 +1,315 @@
+! Accrue for Fortran 2008, in the style of mpi_f08. The calls are bound straight to C, in calls.c;
+! only logicals and strings are converted here.
+
+module accrue_f08_default_counts
+#define COUNT_KIND c_int
+#define BINDING(call) bind(C, name="accrue_f08_" // call)
+#include "counted.inc"
+#undef COUNT_KIND
+#undef BINDING
+end module
+
+module accrue_f08_large_counts
+#define COUNT_KIND MPI_COUNT_KIND
+#define BINDING(call) bind(C, name="accrue_f08_" // call // "_c")
+#include "counted.inc"
+#undef COUNT_KIND
+#undef BINDING
+end module
+
+module accrue_f08
+  use, intrinsic :: iso_c_binding, only: c_char, c_f_pointer, c_int, c_int64_t, c_null_char, &
+      c_ptr, c_size_t
+  use mpi_f08, only: MPI_ADDRESS_KIND, MPI_Comm, MPI_COUNT_KIND, MPI_Datatype, MPI_Info, MPI_Op, &
+      MPI_Status, MPI_Win
+  use accrue_f08_types
+  use accrue_f08_default_counts
+  use accrue_f08_large_counts
+  implicit none
+  private :: c_char, c_f_pointer, c_int, c_int64_t, c_null_char, c_ptr, c_size_t
+
+  integer, parameter :: ACCRUE_WIN_COUNTERS = 64
+
+#define BINDING(call) bind(C, name="accrue_f08_" // call)
+  interface
+    subroutine Accrue_Comm_dup(comm, info, newcomm, ierror) BINDING("comm_dup")
+      import
+      type(MPI_Comm), intent(in) :: comm
+      type(MPI_Info), intent(in) :: info
+      type(MPI_Comm), intent(out) :: newcomm
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Wait(request, status, ierror) BINDING("wait")
+      import
+      type(Accrue_Request), intent(inout) :: request
+      type(MPI_Status) :: status
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Waitall(count, requests, statuses, ierror) BINDING("waitall")
+      import
+      integer(c_int), value :: count
+      type(Accrue_Request), intent(inout) :: requests(*)
+      type(MPI_Status) :: statuses(*)
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Waitany(count, requests, index, status, ierror) BINDING("waitany")
+      import
+      integer(c_int), value :: count
+      type(Accrue_Request), intent(inout) :: requests(*)
+      integer(c_int), intent(out) :: index
+      type(MPI_Status) :: status
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_create(nsends, dests, send_offsets, send_indices, nrecvs, sources, &
+        recv_offsets, recv_indices, info, comm, halo, ierror) BINDING("halo_create")
+      import
+      integer(c_int), value :: nsends, nrecvs
+      integer(c_int), intent(in) :: dests(*), send_offsets(*), send_indices(*), sources(*), &
+          recv_offsets(*), recv_indices(*)
+      type(MPI_Info), intent(in) :: info
+      type(MPI_Comm), intent(in) :: comm
+      type(Accrue_Halo), intent(out) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_set_lists(send_offsets, send_indices, recv_offsets, recv_indices, &
+        halo, ierror) BINDING("halo_set_lists")
+      import
+      integer(c_int), intent(in) :: send_offsets(*), send_indices(*), recv_offsets(*), &
+          recv_indices(*)
+      type(Accrue_Halo), intent(in) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_create_ghosts(nghosts, ghosts, owner_ranks, owner_indices, info, comm, &
+        halo, ierror) BINDING("halo_create_ghosts")
+      import
+      integer(c_int), value :: nghosts
+      integer(c_int), intent(in), optional :: ghosts(*)
+      integer(c_int), intent(in) :: owner_ranks(*), owner_indices(*)
+      type(MPI_Info), intent(in) :: info
+      type(MPI_Comm), intent(in) :: comm
+      type(Accrue_Halo), intent(out) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_create_shared(nentries, ids, info, comm, halo, ierror) &
+        BINDING("halo_create_shared")
+      import
+      integer(c_int), value :: nentries
+      integer(c_int64_t), intent(in) :: ids(*)
+      type(MPI_Info), intent(in) :: info
+      type(MPI_Comm), intent(in) :: comm
+      type(Accrue_Halo), intent(out) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_create_grid(ndims, start, sizes, periods, order, info, comm, halo, &
+        ierror) BINDING("halo_create_grid")
+      import
+      integer(c_int), value :: ndims, order
+      integer(c_int), intent(in) :: start(*), sizes(*), periods(*)
+      type(MPI_Info), intent(in) :: info
+      type(MPI_Comm), intent(in) :: comm
+      type(Accrue_Halo), intent(out) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_free(halo, ierror) BINDING("halo_free")
+      import
+      type(Accrue_Halo), intent(inout) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_accumulate(sendbuf, recvbuf, entry, op, halo, ierror) &
+        BINDING("halo_accumulate")
+      import
+      type(*), dimension(..), intent(in) :: sendbuf
+      type(*), dimension(..) :: recvbuf
+      type(MPI_Datatype), intent(in) :: entry
+      type(MPI_Op), intent(in) :: op
+      type(Accrue_Halo), intent(in) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_update(ownerbuf, ghostbuf, entry, halo, ierror) BINDING("halo_update")
+      import
+      type(*), dimension(..), intent(in) :: ownerbuf
+      type(*), dimension(..) :: ghostbuf
+      type(MPI_Datatype), intent(in) :: entry
+      type(Accrue_Halo), intent(in) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_accumulate_fields(nfields, fields, entry, op, halo, ierror) &
+        BINDING("halo_accumulate_fields")
+      import
+      integer(c_int), value :: nfields
+      type(c_ptr), intent(in) :: fields(*)
+      type(MPI_Datatype), intent(in) :: entry
+      type(MPI_Op), intent(in) :: op
+      type(Accrue_Halo), intent(in) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_iaccumulate(sendbuf, recvbuf, entry, op, halo, request, ierror) &
+        BINDING("halo_iaccumulate")
+      import
+      type(*), dimension(..), intent(in), asynchronous :: sendbuf
+      type(*), dimension(..), asynchronous :: recvbuf
+      type(MPI_Datatype), intent(in) :: entry
+      type(MPI_Op), intent(in) :: op
+      type(Accrue_Halo), intent(in) :: halo
+      type(Accrue_Request), intent(out) :: request
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_iupdate(ownerbuf, ghostbuf, entry, halo, request, ierror) &
+        BINDING("halo_iupdate")
+      import
+      type(*), dimension(..), intent(in), asynchronous :: ownerbuf
+      type(*), dimension(..), asynchronous :: ghostbuf
+      type(MPI_Datatype), intent(in) :: entry
+      type(Accrue_Halo), intent(in) :: halo
+      type(Accrue_Request), intent(out) :: request
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_iaccumulate_fields(nfields, fields, entry, op, halo, request, ierror) &
+        BINDING("halo_iaccumulate_fields")
+      import
+      integer(c_int), value :: nfields
+      type(c_ptr), intent(in) :: fields(*)
+      type(MPI_Datatype), intent(in) :: entry
+      type(MPI_Op), intent(in) :: op
+      type(Accrue_Halo), intent(in) :: halo
+      type(Accrue_Request), intent(out) :: request
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Win_attach(win, comm, ierror) BINDING("win_attach")
+      import
+      type(MPI_Win), intent(in) :: win
+      type(MPI_Comm), intent(in) :: comm
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Win_detach(win, ierror) BINDING("win_detach")
+      import
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Win_flush(target, win, ierror) BINDING("win_flush")
+      import
+      integer(c_int), value :: target
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Win_flush_all(win, ierror) BINDING("win_flush_all")
+      import
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Win_fence(win, ierror) BINDING("win_fence")
+      import
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Alloc_shared(size, comm, baseptr, ierror) BINDING("alloc_shared")
+      import
+      integer(MPI_ADDRESS_KIND), value :: size
+      type(MPI_Comm), intent(in) :: comm
+      type(c_ptr), intent(out) :: baseptr
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Free_shared(base, ierror) BINDING("free_shared")
+      import
+      type(*), dimension(..), asynchronous :: base
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+contains
+
+  subroutine Accrue_Test(request, flag, status, ierror)
+    type(Accrue_Request), intent(inout) :: request
+    logical, intent(out) :: flag
+    type(MPI_Status) :: status
+    integer, optional, intent(out) :: ierror
+    integer(c_int) :: c_flag
+    interface
+      subroutine c_test(request, flag, status, ierror) BINDING("test")
+        import
+        type(Accrue_Request), intent(inout) :: request
+        integer(c_int), intent(out) :: flag
+        type(MPI_Status) :: status
+        integer(c_int), optional, intent(out) :: ierror
+      end subroutine
+    end interface
+    call c_test(request, c_flag, status, ierror)
+    flag = c_flag /= 0
+  end subroutine
+
+  subroutine Accrue_Testall(count, requests, flag, statuses, ierror)
+    integer, intent(in) :: count
+    type(Accrue_Request), intent(inout) :: requests(*)
+    logical, intent(out) :: flag
+    type(MPI_Status) :: statuses(*)
+    integer, optional, intent(out) :: ierror
+    integer(c_int) :: c_flag
+    interface
+      subroutine c_testall(count, requests, flag, statuses, ierror) BINDING("testall")
+        import
+        integer(c_int), value :: count
+        type(Accrue_Request), intent(inout) :: requests(*)
+        integer(c_int), intent(out) :: flag
+        type(MPI_Status) :: statuses(*)
+        integer(c_int), optional, intent(out) :: ierror
+      end subroutine
+    end interface
+    call c_testall(count, requests, c_flag, statuses, ierror)
+    flag = c_flag /= 0
+  end subroutine
+
+  subroutine Accrue_Get_stat(name, value, ierror)
+    character(len=*), intent(in) :: name
+    integer(MPI_COUNT_KIND), intent(out) :: value
+    integer, optional, intent(out) :: ierror
+    interface
+      subroutine c_get_stat(name, value, ierror) BINDING("get_stat")
+        import
+        character(kind=c_char), intent(in) :: name(*)
+        integer(MPI_COUNT_KIND), intent(out) :: value
+        integer(c_int), optional, intent(out) :: ierror
+      end subroutine
+    end interface
+    call c_get_stat(trim(name) // c_null_char, value, ierror)
+  end subroutine
+
+  function Accrue_Last_error() result(text)
+    character(len=:), allocatable :: text
+    character(kind=c_char), pointer :: letters(:)
+    type(c_ptr) :: address
+    integer(c_size_t) :: length
+    interface
+      type(c_ptr) function c_last_error(length) BINDING("last_error")
+        import
+        integer(c_size_t), intent(out) :: length
+      end function
+    end interface
+    address = c_last_error(length)
+    call c_f_pointer(address, letters, [length])
+    allocate (character(len=length) :: text)
+    text = transfer(letters, text)
+  end function
+
+end module

@@ -1,0 +1,101 @@
+/* The C side of accrue_f08: each function converts its arguments and makes the one C call. */
+#include "fortran/convert.h"
+
+#include <accrue.h>
+#include <string.h>
+
+#define COUNT int
+#define BINDING(call) accrue_f08_##call
+#include "fortran/counted.h"
+
+#define COUNT MPI_Count
+#define BINDING(call) accrue_f08_##call##_c
+#include "fortran/counted.h" /* NOLINT(readability-duplicate-include) */
+
+void accrue_f08_comm_dup(const MPI_Fint *comm, const MPI_Fint *info, MPI_Fint *newcomm, int *ierror)
+{
+    MPI_Comm made = MPI_COMM_NULL;
+    ierror_set(ierror, Accrue_Comm_dup(MPI_Comm_f2c(*comm), MPI_Info_f2c(*info), &made));
+    *newcomm = MPI_Comm_c2f(made);
+}
+
+void accrue_f08_wait(Accrue_Request *request, MPI_Status *status, int *ierror)
+{
+    ierror_set(ierror, Accrue_Wait(request, status_f2c(status)));
+}
+
+void accrue_f08_waitall(int count, Accrue_Request requests[], MPI_Status *statuses, int *ierror)
+{
+    ierror_set(ierror, Accrue_Waitall(count, requests, status_f2c(statuses)));
+}
+
+void accrue_f08_waitany(int count, Accrue_Request requests[], int *index, MPI_Status *status,
+                        int *ierror)
+{
+    int found = MPI_UNDEFINED;
+    ierror_set(ierror, Accrue_Waitany(count, requests, &found, status_f2c(status)));
+    *index = found == MPI_UNDEFINED ? MPI_UNDEFINED : found + 1;
+}
+
+void accrue_f08_test(Accrue_Request *request, int *flag, MPI_Status *status, int *ierror)
+{
+    *flag = 0;
+    ierror_set(ierror, Accrue_Test(request, flag, status_f2c(status)));
+}
+
+void accrue_f08_testall(int count, Accrue_Request requests[], int *flag, MPI_Status *statuses,
+                        int *ierror)
+{
+    *flag = 0;
+    ierror_set(ierror, Accrue_Testall(count, requests, flag, status_f2c(statuses)));
+}
+
+void accrue_f08_win_attach(const MPI_Fint *win, const MPI_Fint *comm, int *ierror)
+{
+    ierror_set(ierror, Accrue_Win_attach(MPI_Win_f2c(*win), MPI_Comm_f2c(*comm)));
+}
+
+void accrue_f08_win_detach(const MPI_Fint *win, int *ierror)
+{
+    ierror_set(ierror, Accrue_Win_detach(MPI_Win_f2c(*win)));
+}
+
+void accrue_f08_win_flush(int target, const MPI_Fint *win, int *ierror)
+{
+    ierror_set(ierror, Accrue_Win_flush(target, MPI_Win_f2c(*win)));
+}
+
+void accrue_f08_win_flush_all(const MPI_Fint *win, int *ierror)
+{
+    ierror_set(ierror, Accrue_Win_flush_all(MPI_Win_f2c(*win)));
+}
+
+void accrue_f08_win_fence(const MPI_Fint *win, int *ierror)
+{
+    ierror_set(ierror, Accrue_Win_fence(MPI_Win_f2c(*win)));
+}
+
+void accrue_f08_alloc_shared(MPI_Aint size, const MPI_Fint *comm, void **baseptr, int *ierror)
+{
+    ierror_set(ierror, Accrue_Alloc_shared(size, MPI_Comm_f2c(*comm), baseptr));
+}
+
+/* Takes the array, as MPI_Free_mem does, or the c_ptr that it was made from. */
+void accrue_f08_free_shared(const CFI_cdesc_t *base, int *ierror)
+{
+    const int is_pointer = base->rank == 0 && base->type == CFI_type_cptr;
+    ierror_set(ierror,
+               Accrue_Free_shared(is_pointer ? *(void **)base->base_addr : base->base_addr));
+}
+
+void accrue_f08_get_stat(const char *name, MPI_Count *value, int *ierror)
+{
+    ierror_set(ierror, Accrue_Get_stat(name, value));
+}
+
+const char *accrue_f08_last_error(size_t *length)
+{
+    const char *text = Accrue_Last_error();
+    *length = strlen(text);
+    return text;
+}

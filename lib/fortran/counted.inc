@@ -1,0 +1,188 @@
+! The calls that take counts, for one COUNT_KIND. BINDING names their C side, in counted.h.
+  use, intrinsic :: iso_c_binding, only: c_int
+  use mpi_f08, only: MPI_ADDRESS_KIND, MPI_Comm, MPI_COUNT_KIND, MPI_Datatype, MPI_Op, &
+      MPI_Status, MPI_Win
+  use accrue_f08_types, only: Accrue_Request
+  implicit none
+  private
+  public :: MPIX_Recv_accumulate, MPIX_Send_accumulate, MPIX_Sendrecv_accumulate, &
+      MPIX_Irecv_accumulate, MPIX_Isend_accumulate, MPIX_Isendrecv_accumulate, Accrue_Accumulate, &
+      Accrue_Accumulate_notify, Accrue_Accumulate_indexed, Accrue_Win_wait_notify, &
+      Accrue_Win_test_notify, MPI_Recv_accumulate, MPI_Sendrecv_accumulate
+
+  interface MPIX_Recv_accumulate
+    subroutine recv(buf, count, type, op, source, tag, comm, status, ierror) BINDING("recv")
+      import
+      type(*), dimension(..) :: buf
+      integer(COUNT_KIND), value :: count
+      type(MPI_Datatype), intent(in) :: type
+      type(MPI_Op), intent(in) :: op
+      integer(c_int), value :: source, tag
+      type(MPI_Comm), intent(in) :: comm
+      type(MPI_Status) :: status
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface MPIX_Send_accumulate
+    subroutine send(buf, count, type, dest, tag, comm, ierror) BINDING("send")
+      import
+      type(*), dimension(..), intent(in) :: buf
+      integer(COUNT_KIND), value :: count
+      type(MPI_Datatype), intent(in) :: type
+      integer(c_int), value :: dest, tag
+      type(MPI_Comm), intent(in) :: comm
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface MPIX_Sendrecv_accumulate
+    subroutine sendrecv(sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, &
+        recvtype, op, source, recvtag, comm, status, ierror) BINDING("sendrecv")
+      import
+      type(*), dimension(..), intent(in) :: sendbuf
+      integer(COUNT_KIND), value :: sendcount, recvcount
+      type(MPI_Datatype), intent(in) :: sendtype, recvtype
+      integer(c_int), value :: dest, sendtag, source, recvtag
+      type(*), dimension(..) :: recvbuf
+      type(MPI_Op), intent(in) :: op
+      type(MPI_Comm), intent(in) :: comm
+      type(MPI_Status) :: status
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface MPIX_Irecv_accumulate
+    subroutine irecv(buf, count, type, op, source, tag, comm, request, ierror) BINDING("irecv")
+      import
+      type(*), dimension(..), asynchronous :: buf
+      integer(COUNT_KIND), value :: count
+      type(MPI_Datatype), intent(in) :: type
+      type(MPI_Op), intent(in) :: op
+      integer(c_int), value :: source, tag
+      type(MPI_Comm), intent(in) :: comm
+      type(Accrue_Request), intent(out) :: request
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface MPIX_Isend_accumulate
+    subroutine isend(buf, count, type, dest, tag, comm, request, ierror) BINDING("isend")
+      import
+      type(*), dimension(..), intent(in), asynchronous :: buf
+      integer(COUNT_KIND), value :: count
+      type(MPI_Datatype), intent(in) :: type
+      integer(c_int), value :: dest, tag
+      type(MPI_Comm), intent(in) :: comm
+      type(Accrue_Request), intent(out) :: request
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface MPIX_Isendrecv_accumulate
+    subroutine isendrecv(sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, &
+        recvtype, op, source, recvtag, comm, request, ierror) BINDING("isendrecv")
+      import
+      type(*), dimension(..), intent(in), asynchronous :: sendbuf
+      integer(COUNT_KIND), value :: sendcount, recvcount
+      type(MPI_Datatype), intent(in) :: sendtype, recvtype
+      integer(c_int), value :: dest, sendtag, source, recvtag
+      type(*), dimension(..), asynchronous :: recvbuf
+      type(MPI_Op), intent(in) :: op
+      type(MPI_Comm), intent(in) :: comm
+      type(Accrue_Request), intent(out) :: request
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface Accrue_Accumulate
+    subroutine accumulate(origin, origin_count, origin_type, target, disp, target_count, &
+        target_type, op, win, ierror) BINDING("accumulate")
+      import
+      type(*), dimension(..), intent(in) :: origin
+      integer(COUNT_KIND), value :: origin_count, target_count
+      type(MPI_Datatype), intent(in) :: origin_type, target_type
+      integer(c_int), value :: target
+      integer(MPI_ADDRESS_KIND), value :: disp
+      type(MPI_Op), intent(in) :: op
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface Accrue_Accumulate_notify
+    subroutine accumulate_notify(origin, origin_count, origin_type, target, disp, target_count, &
+        target_type, op, counter, win, ierror) BINDING("accumulate_notify")
+      import
+      type(*), dimension(..), intent(in) :: origin
+      integer(COUNT_KIND), value :: origin_count, target_count
+      type(MPI_Datatype), intent(in) :: origin_type, target_type
+      integer(c_int), value :: target, counter
+      integer(MPI_ADDRESS_KIND), value :: disp
+      type(MPI_Op), intent(in) :: op
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface Accrue_Accumulate_indexed
+    subroutine accumulate_indexed(origin, count, entry, target, disp, indices, op, win, ierror) &
+        BINDING("accumulate_indexed")
+      import
+      type(*), dimension(..), intent(in) :: origin
+      integer(COUNT_KIND), value :: count
+      type(MPI_Datatype), intent(in) :: entry
+      integer(c_int), value :: target
+      integer(MPI_ADDRESS_KIND), value :: disp
+      integer(c_int), intent(in) :: indices(*)
+      type(MPI_Op), intent(in) :: op
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface Accrue_Win_wait_notify
+    subroutine win_wait_notify(counter, count, win, ierror) BINDING("win_wait_notify")
+      import
+      integer(c_int), value :: counter
+      integer(COUNT_KIND), value :: count
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface MPI_Recv_accumulate
+    procedure recv
+  end interface
+
+  interface MPI_Sendrecv_accumulate
+    procedure sendrecv
+  end interface
+
+  interface Accrue_Win_test_notify
+    procedure win_test_notify
+  end interface
+
+  interface
+    subroutine c_win_test_notify(counter, count, win, flag, ierror) BINDING("win_test_notify")
+      import
+      integer(c_int), value :: counter
+      integer(COUNT_KIND), value :: count
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), intent(out) :: flag
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+contains
+
+  subroutine win_test_notify(counter, count, win, flag, ierror)
+    integer, intent(in) :: counter
+    integer(COUNT_KIND), intent(in) :: count
+    type(MPI_Win), intent(in) :: win
+    logical, intent(out) :: flag
+    integer, optional, intent(out) :: ierror
+    integer(c_int) :: c_flag
+    call c_win_test_notify(counter, count, win, c_flag, ierror)
+    flag = c_flag /= 0
+  end subroutine

@@ -1,0 +1,29 @@
+#!/bin/sh
+# Compiles every example in the README and the manual, and runs it on two ranks.
+# shellcheck disable=SC2086,SC2317
+. "$srcdir/tests/install/common.sh"
+
+the_pages_hold_whole_programs() {
+    awk -v folder="$work" -f "$here/examples.awk" "$srcdir/README.md" "$srcdir"/docs/*.md
+}
+
+c_example() {
+    compile -std=c11 -Wall -Werror "$work/$1" $with_accrue -lm -o "$work/example"
+    "$LAUNCH" 2 "$work/example"
+}
+
+fortran_example() {
+    binding=$PWD/lib/fortran/.libs
+    $MPIFC $FCFLAGS -I. "$work/$1" -L"$binding" -Wl,-rpath,"$binding" -laccrue_f08 \
+        -Wl,--no-as-needed $with_accrue $LDFLAGS -o "$work/example"
+    "$LAUNCH" 2 "$work/example"
+}
+
+check the_pages_hold_whole_programs
+for source in "$work"/*.c; do
+    check c_example "${source##*/}"
+done
+for source in "$work"/*.f90; do
+    [ -z "$MPIFC" ] || check fortran_example "${source##*/}"
+done
+finish
