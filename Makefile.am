@@ -33,6 +33,7 @@ include lib/info/local.mk
 include lib/package/local.mk
 
 include prototypes/local.mk
+include prototypes/bench/fortran.mk
 
 include tests/local.mk
 include tests/data/local.mk

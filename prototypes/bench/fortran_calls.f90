@@ -1,0 +1,97 @@
+! The Fortran side of fortran.c: each routine here has a twin there.
+module fortran_calls
+  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_int, c_ptr
+  use mpi_f08
+  use accrue_f08
+  implicit none
+
+  type, bind(C) :: job
+    type(c_ptr) :: terms, sums
+    integer(c_int) :: count, peer, comm, win
+  end type
+
+  integer, parameter :: updates = 64
+  integer(MPI_ADDRESS_KIND), parameter :: disp = 0
+  double precision, pointer, asynchronous :: terms(:), sums(:)
+  integer :: n, peer, offsets(2)
+  integer, allocatable :: in_order(:), scattered(:)
+  type(MPI_Comm) :: comm
+  type(MPI_Win) :: win
+  type(Accrue_Halo) :: halo
+
+contains
+
+  subroutine fortran_begin(given) bind(C)
+    type(job), intent(in) :: given
+    integer :: i
+    n = given%count
+    peer = given%peer
+    comm%MPI_VAL = given%comm
+    win%MPI_VAL = given%win
+    call c_f_pointer(given%terms, terms, [n])
+    call c_f_pointer(given%sums, sums, [n])
+    offsets = [1, n + 1]
+    in_order = [(i, i = 1, n)]
+    scattered = mod((in_order - 1) * 37, n) + 1
+    call Accrue_Halo_create(1, [peer], offsets, in_order, 1, [peer], offsets, scattered, &
+        MPI_INFO_NULL, MPI_COMM_WORLD, halo)
+  end subroutine
+
+  subroutine fortran_end() bind(C)
+    call Accrue_Halo_free(halo)
+  end subroutine
+
+  subroutine fortran_sendrecv() bind(C)
+    call MPIX_Sendrecv_accumulate(terms, n, MPI_DOUBLE_PRECISION, peer, 0, sums, n, &
+        MPI_DOUBLE_PRECISION, MPI_SUM, peer, 0, comm, MPI_STATUS_IGNORE)
+  end subroutine
+
+  subroutine fortran_send_recv() bind(C)
+    if (peer == 1) call MPIX_Send_accumulate(terms, n, MPI_DOUBLE_PRECISION, peer, 0, comm)
+    call MPIX_Recv_accumulate(sums, n, MPI_DOUBLE_PRECISION, MPI_SUM, peer, 0, comm, &
+        MPI_STATUS_IGNORE)
+    if (peer == 0) call MPIX_Send_accumulate(terms, n, MPI_DOUBLE_PRECISION, peer, 0, comm)
+  end subroutine
+
+  subroutine fortran_nonblocking() bind(C)
+    type(Accrue_Request) :: requests(2)
+    call MPIX_Irecv_accumulate(sums, n, MPI_DOUBLE_PRECISION, MPI_SUM, peer, 0, comm, requests(1))
+    call MPIX_Isend_accumulate(terms, n, MPI_DOUBLE_PRECISION, peer, 0, comm, requests(2))
+    call Accrue_Waitall(2, requests, MPI_STATUSES_IGNORE)
+  end subroutine
+
+  subroutine fortran_halo_accumulate() bind(C)
+    call Accrue_Halo_accumulate(terms, sums, MPI_DOUBLE_PRECISION, MPI_SUM, halo)
+  end subroutine
+
+  subroutine fortran_halo_update() bind(C)
+    call Accrue_Halo_update(terms, sums, MPI_DOUBLE_PRECISION, halo)
+  end subroutine
+
+  subroutine fortran_halo_set_lists() bind(C)
+    call Accrue_Halo_set_lists(offsets, in_order, offsets, scattered, halo)
+    call fortran_halo_accumulate()
+  end subroutine
+
+  subroutine fortran_accumulate() bind(C)
+    integer :: i
+    do i = 1, updates
+      call Accrue_Accumulate(terms, n, MPI_DOUBLE_PRECISION, peer, disp, n, MPI_DOUBLE_PRECISION, &
+          MPI_SUM, win)
+    end do
+    call Accrue_Win_flush(peer, win)
+  end subroutine
+
+  subroutine fortran_indexed() bind(C)
+    call Accrue_Accumulate_indexed(terms, n, MPI_DOUBLE_PRECISION, peer, disp, scattered, MPI_SUM, &
+        win)
+    call Accrue_Win_fence(win)
+  end subroutine
+
+  subroutine fortran_notify() bind(C)
+    call Accrue_Accumulate_notify(terms, n, MPI_DOUBLE_PRECISION, peer, disp, n, &
+        MPI_DOUBLE_PRECISION, MPI_SUM, 0, win)
+    call Accrue_Win_wait_notify(0, 1, win)
+  end subroutine
+
+end module
