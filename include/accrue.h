@@ -280,7 +280,7 @@ int Accrue_Halo_create_grid(int ndims, const int start[], const int sizes[], con
  *
  * Frees the plan and its buffers, and sets `halo` to ACCRUE_HALO_NULL.
  *
- * Collective: Every rank frees its own handle.
+ * Collective: No, but every rank should free its own.
  * Errors: MPI_ERR_ARG for a null halo, or one with an exchange in flight.
  */
 int Accrue_Halo_free(Accrue_Halo *halo);
