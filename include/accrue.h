@@ -23,6 +23,7 @@
 #define ACCRUE_H
 
 #include <mpi.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define ACCRUE_VERSION_MAJOR 0

@@ -41,7 +41,7 @@ it_runs_linked_after_mpi() {
 }
 
 it_stages_when_linked_after_ucx() {
-    link_and_run after_ucx $UCX_LIBS $with_accrue
+    link_and_run after_ucx $LIBS_OF_UCX $with_accrue
     fails grep streamed "$work/after_ucx.out"
 }
 
@@ -71,17 +71,17 @@ without_ucx_it_says_why_it_cannot_span_nodes() {
     fails grep libucp "$work/needed"
 }
 
-check only_the_public_calls_and_the_hook_are_exported
-check the_header_is_c99
-[ -z "$MPICXX" ] || check the_header_is_cxx11
-check it_runs_linked_first
-check it_runs_linked_after_mpi
-check a_profiler_sees_its_receives_and_changes_nothing
-check it_runs_opened_after_mpi
-check one_rank_runs_without_a_launcher
+verify only_the_public_calls_and_the_hook_are_exported
+verify the_header_is_c99
+[ -z "$MPICXX" ] || verify the_header_is_cxx11
+verify it_runs_linked_first
+verify it_runs_linked_after_mpi
+verify a_profiler_sees_its_receives_and_changes_nothing
+verify it_runs_opened_after_mpi
+verify one_rank_runs_without_a_launcher
 if [ "$WITH_UCX" = no ]; then
-    check without_ucx_it_says_why_it_cannot_span_nodes
+    verify without_ucx_it_says_why_it_cannot_span_nodes
 else
-    check it_stages_when_linked_after_ucx
+    verify it_stages_when_linked_after_ucx
 fi
 finish

@@ -1,30 +1,19 @@
 # shellcheck shell=sh
-# What the shell tests share. They run at the top of the build tree, with make's variables.
+# What the scripts here share. They run at the top of the build tree, with make's variables.
+. "$srcdir/tests/harness/script.sh"
 
 here=$srcdir/tests/install
 work=$(mktemp -d) || exit 99
-trap 'rm -rf "$work"' EXIT
-passed=0 failed=0
+clean_up() { rm -rf "$work"; }
 
-# check FUNCTION [ARGUMENT...]: one test, which fails at its first failing command.
-check() {
-    (set -ex; "$@") >"$work/log" 2>&1
-    # Not "if (...)", which would switch set -e off.
-    # shellcheck disable=SC2181
-    if [ $? -eq 0 ]; then
-        passed=$((passed + 1))
-        echo "ok     $*"
-    else
-        failed=$((failed + 1))
-        cat "$work/log"
-        echo "FAILED $*"
-    fi
+# verify FUNCTION [ARGUMENT...]: one test, which fails at its first failing command. It runs outside
+# check, whose "if" would switch set -e off.
+verify() {
+    (set -ex; "$@") >"$out" 2>&1
+    code=$?
+    check that "$@"
 }
-
-finish() {
-    echo "tally: $passed passed, $failed failed"
-    exit $((failed > 0))
-}
+that() { [ "$code" = 0 ]; }
 
 # fails COMMAND...: "! COMMAND" would not trip set -e.
 fails() {

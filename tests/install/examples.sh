@@ -19,11 +19,11 @@ fortran_example() {
     "$LAUNCH" 2 "$work/example"
 }
 
-check the_pages_hold_whole_programs
+verify the_pages_hold_whole_programs
 for source in "$work"/*.c; do
-    check c_example "${source##*/}"
+    verify c_example "${source##*/}"
 done
 for source in "$work"/*.f90; do
-    [ -z "$MPIFC" ] || check fortran_example "${source##*/}"
+    [ -z "$MPIFC" ] || verify fortran_example "${source##*/}"
 done
 finish

@@ -48,12 +48,12 @@ every_call_has_a_man_page() {
     done
 }
 
-check it_names_the_platform
-check it_shows_values_from_the_environment
-check it_names_a_bad_value
-check it_names_an_unknown_setting
-check it_refuses_an_unknown_argument
-check the_manual_has_every_setting
-check the_manual_has_every_statistic
-check every_call_has_a_man_page
+verify it_names_the_platform
+verify it_shows_values_from_the_environment
+verify it_names_a_bad_value
+verify it_names_an_unknown_setting
+verify it_refuses_an_unknown_argument
+verify the_manual_has_every_setting
+verify the_manual_has_every_statistic
+verify every_call_has_a_man_page
 finish

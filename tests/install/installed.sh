@@ -47,15 +47,15 @@ the_main_job_runs() {
     "$LAUNCH" 2 "$work/md"
 }
 
-check the_command_and_the_man_pages_are_there
-check c_builds_with_pkg_config
-check the_main_job_runs
-[ -z "$MPIFC" ] || check fortran_builds_with_pkg_config
+verify the_command_and_the_man_pages_are_there
+verify c_builds_with_pkg_config
+verify the_main_job_runs
+[ -z "$MPIFC" ] || verify fortran_builds_with_pkg_config
 if command -v cmake >/dev/null; then
-    check a_project_builds_with_cmake
+    verify a_project_builds_with_cmake
 fi
 [ "$MPI_FAMILY" = MPICH ] && other=mpicc.openmpi || other=mpicc.mpich
 if command -v $other >/dev/null; then
-    check another_mpi_is_refused_at_compile_time $other
+    verify another_mpi_is_refused_at_compile_time $other
 fi
 finish

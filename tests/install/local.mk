@@ -10,7 +10,7 @@ EXTRA_DIST += $(install_tests) tests/install/installed.sh tests/install/common.s
 SH_LOG_COMPILER = env $(shell_test_variables) $(SHELL)
 shell_test_variables = srcdir='$(abs_srcdir)' VERSION='$(VERSION)' WITH_UCX='$(WITH_UCX)' \
     MPICC='$(CC)' MPICXX='$(MPICXX)' MPIFC='$(MPIFC)' MPI_FAMILY='$(MPI_FAMILY)' \
-    CFLAGS='$(CFLAGS)' FCFLAGS='$(FCFLAGS)' LDFLAGS='$(LDFLAGS)' UCX_LIBS='$(UCX_LIBS)'
+    CFLAGS='$(CFLAGS)' FCFLAGS='$(FCFLAGS)' LDFLAGS='$(LDFLAGS)' LIBS_OF_UCX='$(UCX_LIBS)'
 
 installcheck-local:
 	@$(AM_TESTS_ENVIRONMENT) prefix='$(prefix)' bindir='$(bindir)' libdir='$(libdir)' \
