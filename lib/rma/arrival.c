@@ -28,15 +28,20 @@ static bool link_take_answers(struct link *link, int64_t count)
     return true;
 }
 
-static bool window_answer(struct window *window, int rank)
+/* A refusal is an answer too, so that the origin's flush fails rather than waits. */
+static void window_answer(struct window *window, struct peer *peer, int rank, bool refuses)
 {
     struct link *link = window->links[rank] ? window->links[rank] : link_create(window, rank);
-    if (link)
-        link_answer(link);
-    return link != NULL;
+    if (unlikely(!link)) {
+        peer_fail(peer, "there was no memory to answer it");
+        return;
+    }
+    link->is_refused |= refuses;
+    link_answer(link);
 }
 
-static bool window_take_signal(struct window *window, const struct header *header)
+static bool window_take_signal(struct window *window, struct peer *peer,
+                               const struct header *header)
 {
     switch (header->flags & ~FLAG_BLOCK) {
     case 0:
@@ -44,32 +49,25 @@ static bool window_take_signal(struct window *window, const struct header *heade
     case FLAG_NOTIFY:
         return counters_raise(window->counters, WINDOW_COUNTERS, header->tag);
     case FLAG_FLUSH:
-        return window_answer(window, header->rank);
+        window_answer(window, peer, header->rank, false);
+        return true;
     case FLAG_ANSWER:
         return link_take_answers(window->links[header->rank], header->value);
     case FLAG_FENCE:
         return counters_raise(window->fence_arrivals, FENCE_ROUNDS, header->tag);
+    case FLAG_REFUSAL:
+        peer_fail(peer, "it refused a one-sided packet");
+        return true;
     default:
         return false;
     }
-}
-
-/* Tells the origin, if there is room, so that its flush fails rather than waits. */
-static void window_refuse(const struct window *window, struct peer *peer)
-{
-    struct header header = channel_service_header(window->channel);
-    header.flags = FLAG_REFUSAL;
-    if (peer_claim(peer, 0))
-        peer_commit(peer, &header, 0);
-    peer_fail(peer, "it sent a one-sided packet that could not be applied");
 }
 
 void window_arrive(struct service *service, struct peer *peer, const struct header *header,
                    const char *payload, int64_t bytes)
 {
     struct window *window = container_of(service, struct window, service);
-    if (unlikely(header->flags == FLAG_REFUSAL))
-        peer_fail(peer, "it refused a one-sided packet");
-    else if (!window_apply(window, header, payload, bytes) || !window_take_signal(window, header))
-        window_refuse(window, peer);
+    if (unlikely(!window_apply(window, header, payload, bytes) ||
+                 !window_take_signal(window, peer, header)))
+        window_answer(window, peer, header->rank, true);
 }

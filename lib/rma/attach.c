@@ -1,6 +1,8 @@
 /* Accrue_Win_attach: checks an MPI window, and learns what every rank exposes in it. */
 #include "data/kernel.h"
 #include "rma/window.h"
+#include "util/base.h"
+#include "util/collective.h"
 #include "util/error.h"
 
 #include <accrue.h>
@@ -53,17 +55,12 @@ static int window_gather_segments(struct window *window)
     const struct team *team = window->channel->team;
     const struct segment own = window->own;
     int64_t bounds[] = {own.bytes, -own.bytes, own.unit, -own.unit};
-    MPI_Request request;
-    TRY_MPI(MPI_Iallreduce(MPI_IN_PLACE, bounds, 4, MPI_INT64_T, MPI_MAX, team->comm, &request));
-    TRY(engine_wait_mpi(&request, MPI_STATUS_IGNORE));
+    TRY(collective_allreduce(bounds, COUNT_OF(bounds), MPI_INT64_T, MPI_MAX, team->comm));
     if (bounds[0] == -bounds[1] && bounds[2] == -bounds[3])
         return MPI_SUCCESS;
-
-    window->segments = calloc((size_t)team->size, sizeof(struct segment));
-    TRY(team_agree(team, window->segments ? MPI_SUCCESS : error_no_memory("a window's sizes")));
-    TRY_MPI(MPI_Iallgather(&window->own, 2, MPI_INT64_T, window->segments, 2, MPI_INT64_T,
-                           team->comm, &request));
-    return engine_wait_mpi(&request, MPI_STATUS_IGNORE);
+    window->segments = calloc((size_t)team->size, sizeof own);
+    TRY(collective_agree_allocated(window->segments, "a window's sizes", team->comm));
+    return collective_allgather(&own, window->segments, sizeof own, team->comm);
 }
 
 /* Gives MPI_Group_compare's answer, and this process's rank in the window. */

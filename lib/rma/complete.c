@@ -151,9 +151,13 @@ static int win_test_notify(int counter, MPI_Count count, MPI_Win win, int *flag)
     if (!flag)
         return error_set(MPI_ERR_ARG, "flag is NULL");
     engine_enter();
-    engine_progress();
+    for (int pass = 0; window->counters[counter] < count && pass < SERVING_PASSES; pass++)
+        if (!engine_progress())
+            break;
     *flag = window_take(window, counter, count);
     engine_leave();
+    if (!*flag)
+        engine_poke_host();
     return MPI_SUCCESS;
 }
 

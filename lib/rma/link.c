@@ -1,4 +1,4 @@
-/* Sends updates: short ones gathered into batches, long ones packed straight into packets. */
+/* Sends updates: short ones gathered into batches, long blocks straight from the origin. */
 #include "rma/link.h"
 
 #include <stdlib.h>
@@ -106,7 +106,8 @@ static bool link_try_answer(struct chore *chore)
 {
     struct link *link = container_of(chore, struct link, answer);
     if (peer_claim(link->peer, 0)) {
-        struct header header = link_header(link, (struct signal){.flags = FLAG_ANSWER});
+        const struct signal signal = {.flags = link->is_refused ? FLAG_REFUSAL : FLAG_ANSWER};
+        struct header header = link_header(link, signal);
         header.value = link->owed;
         link->owed = 0;
         peer_commit(link->peer, &header, 0);
@@ -115,6 +116,8 @@ static bool link_try_answer(struct chore *chore)
         return false;
     }
     chore_cancel(chore);
+    if (unlikely(link->is_refused))
+        peer_fail(link->peer, "it sent a malformed one-sided packet");
     return true;
 }
 
@@ -143,9 +146,10 @@ static int link_open_batch(struct link *link)
     return MPI_SUCCESS;
 }
 
-static struct signal update_signal(const struct update *update)
+/* For the packet that takes the next `bytes`. */
+static struct signal update_signal(const struct update *update, int64_t bytes)
 {
-    if (update->counter == NO_COUNTER || update_left(update) > 0)
+    if (update->counter == NO_COUNTER || update_left(update) > bytes)
         return no_signal;
     return (struct signal){.flags = FLAG_NOTIFY, .tag = update->counter};
 }
@@ -159,38 +163,50 @@ static int link_gather(struct link *link, struct update *update)
     link->is_dirty = true;
     if (update_left(update) == 0 && update->counter == NO_COUNTER)
         return MPI_SUCCESS;
-    return link_signal(link, update_signal(update));
+    return link_signal(link, update_signal(update, 0));
 }
 
-/* Sends the next packet of a long update, behind any batch. */
-static int link_stream(struct link *link, struct update *update)
+/* Sends the next `bytes` of an update for one block, if there is room now. */
+static bool link_try_stream(struct link *link, struct update *update, int64_t bytes,
+                            struct loan *loan)
 {
-    const int64_t offset = update->offset + update->done;
-    const int64_t room = max64(link->packet_bytes, update_least_room(update));
-    int64_t bytes = update->shape ? room : update_portion(update, room);
-    struct wait wait = {0};
-    char *packet = NULL;
-    while (!link_try_release(link) || !(packet = peer_claim(link->peer, bytes)))
-        TRY(link_wait(link, &wait));
-
-    if (update->shape)
-        bytes = update_encode(update, packet, room);
-    else
+    struct header header = link_header(link, update_signal(update, bytes));
+    header_address(&header, update->offset + update->done, update->code);
+    const char *block = view_block(&update->origin);
+    if (block && peer_borrows(link->peer, bytes)) {
+        if (!peer_lend(link->peer, &header, block + update->done, bytes, loan))
+            return false;
+        update->done += bytes;
+        return true;
+    }
+    char *packet = peer_claim(link->peer, bytes);
+    if (!packet)
+        return false;
+    if (bytes > 0)
         update_read(update, packet, bytes);
-    struct header header = link_header(link, update_signal(update));
-    if (!update->shape)
-        header_address(&header, offset, update->code);
     peer_commit(link->peer, &header, bytes);
+    return true;
+}
+
+/* Sends one packet of it, behind any batch. */
+static int link_stream(struct link *link, struct update *update, struct loan *loan)
+{
+    const int64_t bytes =
+        update_portion(update, max64(link->packet_bytes, update_least_room(update)));
+    struct wait wait = {0};
+    while (!link_try_release(link) || !link_try_stream(link, update, bytes, loan))
+        TRY(link_wait(link, &wait));
     link->is_dirty = true;
     return MPI_SUCCESS;
 }
 
-static int link_step(struct link *link, struct update *update)
+/* A packet's length must be known when it is claimed, so scattered targets go by way of batches. */
+static int link_step(struct link *link, struct update *update, struct loan *loan)
 {
     /* A notification goes at once, so it gains from a batch only by sharing the packet. */
     const bool is_urgent = update->counter != NO_COUNTER && !link->batch;
-    if (is_urgent || update_left(update) > link->short_max)
-        return link_stream(link, update);
+    if (!update->shape && (is_urgent || update_left(update) > link->short_max))
+        return link_stream(link, update, loan);
     return link_gather(link, update);
 }
 
@@ -198,13 +214,17 @@ int link_send(struct link *link, struct update *update)
 {
     if (unlikely(link->peer->failure))
         return peer_error(link->peer, link->rank);
+    struct loan loan = {0};
     link->window->senders++;
-    int code = link_step(link, update);
+    int code = link_step(link, update, &loan);
     while (code == MPI_SUCCESS && update_left(update) > 0) {
         /* The helper stands back while this thread is in the engine, so serve arrivals here. */
-        engine_progress();
-        code = link_step(link, update);
+        for (int pass = 0; pass < SERVING_PASSES && engine_progress(); pass++)
+            continue;
+        code = link_step(link, update, &loan);
     }
+    for (struct wait wait = {0}; loan.count > 0;)
+        engine_wait(&wait);
     link->window->senders--;
     return code;
 }

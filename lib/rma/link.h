@@ -16,6 +16,9 @@ enum {
     FLAG_REFUSAL = 32, /* the sender found a packet malformed */
 };
 
+/* The most passes over arrivals that a call makes when it is not waiting for them. */
+enum { SERVING_PASSES = 16 };
+
 /* What a packet says besides its data. */
 struct signal {
     int flags, tag;
@@ -31,6 +34,7 @@ struct link {
     bool is_dirty;           /* updates have gone since the last flush */
     int64_t asked, answered; /* my flushes */
     int64_t owed;            /* answers to its flushes */
+    bool is_refused;         /* it sent something malformed, which is the next answer */
     struct chore answer;
 
     struct window *window;
