@@ -303,12 +303,27 @@ static void freeing_an_attached_window_completes_it(void)
     fixture_free(&f);
 }
 
-/* The job's exit status shows that MPI_Finalize copes. */
+static int window_free_late(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)extra;
+    struct fixture *f = value;
+    if (MPI_Win_free(&f->win) != MPI_SUCCESS || f->values[0] != 1)
+        abort();
+    free(f->values);
+    return MPI_Comm_free_keyval(&key);
+}
+
+/* MPICH itself fails if a window is never freed, so MPI_Finalize frees this one. As the first test
+   it hooks MPI_Finalize before Accrue does, and its hook runs after Accrue's. */
 static void a_window_may_stay_attached_until_the_end(void)
 {
     static struct fixture f;
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, window_free_late, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, &f);
     f = fixture_of_values(1);
     value_add(1, rank_after(harness.rank), 0, f.win);
+    EXPECT_OK(Accrue_Win_fence(f.win));
 }
 
 /* Lazily zeroed pages keep the memory in use small. */
@@ -346,6 +361,7 @@ static void counts_pass_31_bits(void)
 }
 
 HARNESS_MAIN("1 shm, 2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos, 2 shm large",
+             TEST(a_window_may_stay_attached_until_the_end),
              TEST(updates_take_the_intended_transport),
              TEST(every_flavor_has_its_own_sizes_and_units), TEST(a_rank_may_expose_nothing),
              TEST(targets_are_the_windows_ranks_whatever_the_communicator),
@@ -356,6 +372,5 @@ HARNESS_MAIN("1 shm, 2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos,
              TEST(replace_takes_mixed_types_and_keeps_their_gaps),
              TEST(an_origin_inside_its_own_target_is_read_first),
              TEST(null_targets_and_empty_updates_change_nothing), TEST(windows_come_and_go),
-             TEST(freeing_an_attached_window_completes_it),
-             TEST(a_window_may_stay_attached_until_the_end), LARGE_TEST(offsets_pass_32_bits),
+             TEST(freeing_an_attached_window_completes_it), LARGE_TEST(offsets_pass_32_bits),
              LARGE_TEST(counts_pass_31_bits))
