@@ -2,7 +2,7 @@
 
 support_sources = prototypes/support.c prototypes/support.h
 
-EXTRA_PROGRAMS += prototypes/forces prototypes/deposit prototypes/push prototypes/md/md
+noinst_PROGRAMS += prototypes/forces prototypes/deposit prototypes/push prototypes/md/md
 prototypes_forces_SOURCES = $(support_sources) prototypes/forces.c
 prototypes_deposit_SOURCES = $(support_sources) prototypes/deposit.c
 prototypes_push_SOURCES = $(support_sources) prototypes/push.c
@@ -13,6 +13,7 @@ prototypes_md_md_SOURCES = $(support_sources) \
 	prototypes/md/pairs.c \
 	prototypes/md/system.c
 
+TESTS += prototypes/check.sh
 EXTRA_DIST += prototypes/check.sh prototypes/bench/report
 
 demo_launch = MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/harness/launch 2
@@ -20,7 +21,7 @@ demo: prototypes/md/md prototypes/forces
 	@$(demo_launch) prototypes/md/md && echo && $(demo_launch) prototypes/forces
 .PHONY: demo
 
-EXTRA_PROGRAMS += prototypes/bench/bench
+noinst_PROGRAMS += prototypes/bench/bench
 prototypes_bench_bench_SOURCES = $(support_sources) \
 	prototypes/bench/bench.h \
 	prototypes/bench/bystander.c \

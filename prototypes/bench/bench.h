@@ -113,5 +113,6 @@ void suite_notify(void);
 void suite_busy(void);
 void suite_crowd(void);
 void suite_bystander(void);
+void suite_fortran(void);
 
 #endif

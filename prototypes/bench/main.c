@@ -27,6 +27,9 @@ static const struct suite {
     {"notify", suite_notify, "one-sided updates with notification, there and back", false},
     {"busy", suite_busy, "a flush to a target that computes", false},
     {"survey", suite_survey, "every other call and pattern, worst first", false},
+#ifdef HAVE_FORTRAN
+    {"fortran", suite_fortran, "the same calls from C and from Fortran", false},
+#endif
     {"crowd", suite_crowd, "a ring, for more ranks than cores", true},
     {"bystander", suite_bystander, "plain MPI with and without Accrue in use; name it first",
      false},
