@@ -90,10 +90,10 @@
     VECTOR_ORDER_ROWS(X, uint##bits##_t, U##bits)                                                  \
     VECTOR_ORDER_ROWS(X, int##bits##_t, I##bits)
 
-#define REAL_ROWS(X, type, value)                                                                  \
+#define REAL_ROWS(X, type, complex_type, value)                                                    \
     X(VECTOR, type, SUM, REAL_SUM, value, value##_COMPLEX)                                         \
     X(VECTOR, type, PROD, REAL_PROD, value, value)                                                 \
-    X(SCALAR, type _Complex, PROD, TIMES, value##_COMPLEX, value##_COMPLEX)                        \
+    X(SCALAR, complex_type, PROD, TIMES, value##_COMPLEX, value##_COMPLEX)                         \
     X(VECTOR, type, MAX, REAL_MAX, value, value)                                                   \
     X(VECTOR, type, MIN, REAL_MIN, value, value)
 
@@ -133,8 +133,8 @@ typedef _Complex float quad_complex __attribute__((mode(TC)));
     INTEGER_ROWS(X, 32)                                                                            \
     INTEGER_ROWS(X, 64)                                                                            \
     INT128_ROWS(X)                                                                                 \
-    REAL_ROWS(X, float, FLOAT)                                                                     \
-    REAL_ROWS(X, double, DOUBLE)                                                                   \
+    REAL_ROWS(X, float, float _Complex, FLOAT)                                                     \
+    REAL_ROWS(X, double, double _Complex, DOUBLE)                                                  \
     WIDE_REAL_ROWS(X, long double, long double _Complex, LONG_DOUBLE)                              \
     QUAD_ROWS(X)                                                                                   \
     PAIR_ROWS(X, short, int, SHORT_INT)                                                            \

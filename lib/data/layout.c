@@ -127,7 +127,7 @@ static int cache_look_up(MPI_Datatype type, const struct layout **layout)
     struct layout *cached = NULL;
     int found = 0;
     TRY_MPI(MPI_Type_get_attr(type, keyval, (void *)&cached, &found));
-    if (found) {
+    if (found && cached) {
         layout_retain(cached);
         *layout = cached;
     }
