@@ -14,7 +14,7 @@ static int nodes, width;
 
 static int cells, guards; /* along each axis */
 static bool wrapped;      /* the two axes that are not split are periodic too */
-static struct box sides[2];
+static struct box slab;   /* at the low end of the split axis; contiguous, so it needs no packing */
 
 static void array_rewrite(int step)
 {
@@ -32,12 +32,11 @@ static void nodes_by_hand(void)
     MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
 }
 
-/* The cells at one end of an axis that the neighbour there also holds. */
-static struct box side_box(int axis, int end)
+/* The cells at the low end of an axis that the neighbour there also holds. */
+static struct box side_box(int axis)
 {
     const int edge = cells + 2 * guards;
     struct box box = {edge, {0, 0, 0}, {edge, edge, edge}};
-    box.start[axis] = end * cells;
     box.size[axis] = 2 * guards;
     return box;
 }
@@ -45,22 +44,20 @@ static struct box side_box(int axis, int end)
 /* Axis by axis, which carries edges and corners. A rank that is its own neighbour sends nothing. */
 static void grid_by_hand(void)
 {
-    const int count = box_count(&sides[0]);
+    const int count = box_count(&slab);
+    double *const slabs[2] = {array, array + array_count - count};
     MPI_Request requests[4];
     MPI_Status statuses[4];
     for (int end = 0; end < 2; end++)
         MPI_Irecv(scratch + (ptrdiff_t)end * count, count, MPI_DOUBLE, peer, end, MPI_COMM_WORLD,
                   &requests[end]);
-    for (int end = 0; end < 2; end++) {
-        double *message = packed + (ptrdiff_t)end * count;
-        box_pack(message, array, &sides[end]);
-        MPI_Isend(message, count, MPI_DOUBLE, peer, !end, MPI_COMM_WORLD, &requests[2 + end]);
-    }
+    for (int end = 0; end < 2; end++)
+        MPI_Isend(slabs[end], count, MPI_DOUBLE, peer, !end, MPI_COMM_WORLD, &requests[2 + end]);
     MPI_Waitall(4, requests, statuses);
     for (int end = 0; end < 2; end++)
-        box_add(array, scratch + (ptrdiff_t)end * count, &sides[end]);
+        doubles_add(slabs[end], scratch + (ptrdiff_t)end * count, count);
     for (int axis = 1; wrapped && axis < 3; axis++) {
-        const struct box low = side_box(axis, 0);
+        const struct box low = side_box(axis);
         box_fold(array, &low, axis == 1 ? cells * low.edge : cells);
     }
 }
@@ -118,12 +115,11 @@ static void grid_measure(int n, int depth, bool all_axes)
     guards = depth;
     wrapped = all_axes;
     width = 1;
-    sides[0] = side_box(0, 0);
-    sides[1] = side_box(0, 1);
-    if (!trial_select(&trial, 2 * doubles_bytes(box_count(&sides[0])),
-                      "%d^3, %d deep, periodic in %s", n, depth, wrapped ? "xyz" : "z"))
+    slab = side_box(0);
+    if (!trial_select(&trial, 2 * doubles_bytes(box_count(&slab)), "%d^3, %d deep, periodic in %s",
+                      n, depth, wrapped ? "xyz" : "z"))
         return;
-    const int edge = sides[0].edge, period = wrapped ? n : 0;
+    const int edge = slab.edge, period = wrapped ? n : 0;
     const int start[3] = {world_rank() * n - depth, wrapped ? -depth : 0, wrapped ? -depth : 0};
     Accrue_Halo_create_grid(3, start, (const int[]){edge, edge, edge},
                             (const int[]){2 * n, period, period}, MPI_ORDER_C, MPI_INFO_NULL,
