@@ -1,6 +1,6 @@
 /* Generates a kernel from each row of the table, and picks the instruction set.
  *
- * A row's formula is written once. A VECTOR kernel applies it to whole registers, padded with zeros
+ * A row's formula is written once. A vector kernel applies it to whole registers, padded with zeros
  * where a block ends; the others have one copy of it in all. So no result depends on position. */
 #include "data/kernel_table.h"
 #include "data/loops.h"
@@ -95,7 +95,9 @@ enum { ALIGN_MIN = 1024 };
 #define VECTOR_BLOCK(name, set) name##_base
 #endif
 
-#define VECTOR_KERNEL(name, type, FORMULA)                                                         \
+/* UNROLL is for the loops over the narrowest blocks. It takes time to compile, so only floating
+   point gets it. */
+#define KERNEL_BY_VECTORS(name, type, FORMULA, UNROLL)                                             \
     static struct kernel name;                                                                     \
     ALWAYS_INLINE void name##_step(char *memory, const char *packed, int64_t bytes)                \
     {                                                                                              \
@@ -115,8 +117,8 @@ enum { ALIGN_MIN = 1024 };
     static void name##_run(char *memory, const char *packed, const struct run *run)                \
     {                                                                                              \
         switch (run->bytes) {                                                                      \
-            BLOCKS_OF(name##_step, 1 * sizeof(type), 4)                                            \
-            BLOCKS_OF(name##_step, 2 * sizeof(type), 2)                                            \
+            BLOCKS_OF(name##_step, 1 * sizeof(type), UNROLL)                                       \
+            BLOCKS_OF(name##_step, 2 * sizeof(type), UNROLL)                                       \
             BLOCKS_OF(name##_step, 3 * sizeof(type), 1)                                            \
             BLOCKS_OF(name##_step, 4 * sizeof(type), 1)                                            \
             BLOCKS_OF(name##_step, 6 * sizeof(type), 1)                                            \
@@ -125,6 +127,11 @@ enum { ALIGN_MIN = 1024 };
         }                                                                                          \
     }                                                                                              \
     static struct kernel name = {.run = name##_run, .width = sizeof(type)};
+
+#define VECTOR_KERNEL(name, type, FORMULA) KERNEL_BY_VECTORS(name, type, FORMULA, 1)
+#define REAL_KERNEL(name, type, FORMULA)                                                           \
+    KERNEL_BY_VECTORS(name, type, FORMULA, 4)                                                      \
+    KERNEL_BY_VECTORS(name##_mirror, type, FORMULA##_MIRROR, 4)
 
 /* Makes a kernel of name##_one, which combines one value. */
 #define KERNEL_BY_VALUES(name, WIDTH, OVERHANG)                                                    \
@@ -142,9 +149,9 @@ enum { ALIGN_MIN = 1024 };
     {                                                                                              \
         name##_run(memory, packed, &(struct run){.count = 1, .bytes = bytes});                     \
     }                                                                                              \
-    static struct kernel name = {.run = name##_run, .width = (WIDTH), .overhang = (OVERHANG)};
+    static struct kernel name = {                                                                  \
+        .block = name##_base, .run = name##_run, .width = (WIDTH), .overhang = (OVERHANG)};
 
-#define SCALAR_BLOCK(name, set) name##_base
 #define SCALAR_KERNEL(name, type, FORMULA)                                                         \
     ALWAYS_INLINE void name##_one(char *memory, const char *packed)                                \
     {                                                                                              \
@@ -156,7 +163,6 @@ enum { ALIGN_MIN = 1024 };
     KERNEL_BY_VALUES(name, sizeof(type), 0)
 
 /* In memory a pair is a struct; packed, its index follows its value directly. */
-#define PAIR_BLOCK(name, set) name##_base
 #define PAIR_KERNEL(name, type, WINS)                                                              \
     typedef type name##_pair;                                                                      \
     typedef __typeof__(((name##_pair *)0)->value) name##_value UNALIGNED;                          \
@@ -207,28 +213,25 @@ static enum kernels_choice instruction_set_choose(void)
     return best;
 }
 
-/* Where values compare equal yet differ, or do not compare, the order of the operands shows. */
-static bool is_symmetric(enum value value, enum op op)
-{
-    if (value <= VALUE_U64 || op == OP_SUM)
-        return true;
-    return op == OP_PROD && value <= VALUE_QUAD;
-}
+/* What each form leaves to be set at run time. */
+#define VECTOR_SET_UP(name)                                                                        \
+    (name).block = VECTOR_BLOCK(name, instruction_set), (name).mirror = &(name)
+#define REAL_SET_UP(name)                                                                          \
+    VECTOR_SET_UP(name), VECTOR_SET_UP(name##_mirror), (name).mirror = &name##_mirror,             \
+                                                       name##_mirror.mirror = &(name)
+#define SCALAR_SET_UP(name) (void)0
+#define PAIR_SET_UP(name) (void)0
 
-static void kernel_enter(struct kernel *kernel, enum op op, enum value value, enum value twin)
-{
-    kernel->symmetric = is_symmetric(value, op);
-    kernel_table[kernel_code(value, op)] = kernel_table[kernel_code(twin, op)] = kernel;
-}
+#define ENTER_KERNEL(form, type, op, FORMULA, value, twin)                                         \
+    form##_SET_UP(kernel_##op##_##value);                                                          \
+    kernel_table[kernel_code(VALUE_##value, OP_##op)] = &kernel_##op##_##value;                    \
+    kernel_table[kernel_code(VALUE_##twin, OP_##op)] = &kernel_##op##_##value;
 
 static void kernels_enter_all(void)
 {
     instruction_set = instruction_set_choose();
     for (int value = 0; value < VALUE_COUNT; value++)
         kernel_table[kernel_code((enum value)value, OP_REPLACE)] = &copy_kernel;
-#define ENTER_KERNEL(form, type, op, FORMULA, value, twin)                                         \
-    kernel_##op##_##value.block = form##_BLOCK(kernel_##op##_##value, instruction_set);            \
-    kernel_enter(&kernel_##op##_##value, OP_##op, VALUE_##value, VALUE_##twin);
     KERNEL_ROWS(ENTER_KERNEL)
 }
 

@@ -65,7 +65,10 @@ struct kernel {
     void (*run)(char *memory, const char *packed, const struct run *run);
     uint8_t width;    /* the packed bytes of one value */
     uint8_t overhang; /* memory touched past a block's end: MPI_SHORT_INT has a hole */
-    bool symmetric;   /* swapping the operands gives the same bits */
+
+    /* Gives memory = memory op packed, bit for bit: the kernel itself where the order of the
+       operands cannot show, or NULL if there is none. */
+    const struct kernel *mirror;
 };
 
 /* A code names a kernel, and is the same in every process. */

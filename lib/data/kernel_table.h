@@ -1,6 +1,7 @@
 /* The one table of value types and the ops that apply to them. It generates every kernel.
  *
- * A row is X(form, C type, op, formula, value, twin). `twin` is a second value type that the same
+ * A row is X(form, C type, op, formula, value, twin). The form is VECTOR for integers, REAL for
+ * floating point in vectors, SCALAR or PAIR. `twin` is a second value type that the same
  * loop serves: signed integers wrap as unsigned ones do, and a complex sum is two real ones. */
 #ifndef ACCRUE_DATA_KERNEL_TABLE_H
 #define ACCRUE_DATA_KERNEL_TABLE_H
@@ -50,9 +51,14 @@
 #define UNLESS_NAN(in, buf) ((__typeof__(buf))MASKED((in) == (in), buf))
 #define REAL_SUM(in, buf) ((in) + UNLESS_NAN(in, buf))
 #define REAL_PROD(in, buf) (UNLESS_NAN(in, buf) * (in))
-#define REAL_MAX VECTOR_MAX
-#define REAL_MIN VECTOR_MIN
+#define REAL_MAX(in, buf) VECTOR_MAX(in, buf)
+#define REAL_MIN(in, buf) VECTOR_MIN(in, buf)
 #endif
+
+#define REAL_SUM_MIRROR(in, buf) REAL_SUM(buf, in)
+#define REAL_PROD_MIRROR(in, buf) REAL_PROD(buf, in)
+#define REAL_MAX_MIRROR(in, buf) REAL_MAX(buf, in)
+#define REAL_MIN_MIRROR(in, buf) REAL_MIN(buf, in)
 
 /* Formulas on scalars; the first five serve vectors too. */
 #define PLUS(in, buf) ((in) + (buf))
@@ -91,11 +97,11 @@
     VECTOR_ORDER_ROWS(X, int##bits##_t, I##bits)
 
 #define REAL_ROWS(X, type, complex_type, value)                                                    \
-    X(VECTOR, type, SUM, REAL_SUM, value, value##_COMPLEX)                                         \
-    X(VECTOR, type, PROD, REAL_PROD, value, value)                                                 \
+    X(REAL, type, SUM, REAL_SUM, value, value##_COMPLEX)                                           \
+    X(REAL, type, PROD, REAL_PROD, value, value)                                                   \
     X(SCALAR, complex_type, PROD, TIMES, value##_COMPLEX, value##_COMPLEX)                         \
-    X(VECTOR, type, MAX, REAL_MAX, value, value)                                                   \
-    X(VECTOR, type, MIN, REAL_MIN, value, value)
+    X(REAL, type, MAX, REAL_MAX, value, value)                                                     \
+    X(REAL, type, MIN, REAL_MIN, value, value)
 
 #define WIDE_REAL_ROWS(X, type, complex_type, value)                                               \
     X(SCALAR, type, SUM, PLUS, value, value##_COMPLEX)                                             \

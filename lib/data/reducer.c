@@ -42,6 +42,12 @@ static int reducer_init_user(struct reducer *reducer, MPI_Op op, MPI_Datatype ty
     return MPI_SUCCESS;
 }
 
+/* Some MPIs refuse quadruple precision, and others take it for long double. */
+static bool mpi_can_reduce(enum value value)
+{
+    return value != VALUE_QUAD && value != VALUE_QUAD_COMPLEX;
+}
+
 int reducer_init(struct reducer *reducer, MPI_Op op, MPI_Datatype type, const struct layout *layout,
                  bool prefer_mpi)
 {
@@ -54,9 +60,9 @@ int reducer_init(struct reducer *reducer, MPI_Op op, MPI_Datatype type, const st
     const bool copies = index == OP_REPLACE || layout->size == 0;
     const int code = kernel_code(layout->value, copies ? OP_REPLACE : index);
     const struct kernel *kernel = kernel_table[code];
-    *reducer = (struct reducer){.needs_mpi = prefer_mpi && !copies,
+    *reducer = (struct reducer){.needs_mpi = prefer_mpi && !copies && mpi_can_reduce(layout->value),
                                 .replaces = index == OP_REPLACE,
-                                .symmetric = kernel->symmetric,
+                                .symmetric = kernel->mirror == kernel,
                                 .code = code,
                                 .kernel = kernel,
                                 .unit = copies ? 1 : layout->basic->size,
