@@ -40,16 +40,20 @@ static inline uint64_t layout_slot(MPI_Datatype type)
 int layout_find(MPI_Datatype type, const char *name, const struct layout **layout);
 void layout_count(const struct layout *layout, int change);
 
+/* NULL for a derived type, and for any type before the first layout_find. */
+static inline const struct layout *layout_if_predefined(MPI_Datatype type)
+{
+    const struct layout *known =
+        atomic_load_explicit(&layout_table[layout_slot(type)], memory_order_acquire);
+    return likely(known && known->type == type) ? known : NULL;
+}
+
 /* Gives a counted reference, which outlives MPI_Type_free. `name` is the argument's name, for the
    error. Called without the lock, after lifetime_begin. */
 static inline int layout_get(MPI_Datatype type, const char *name, const struct layout **layout)
 {
-    const struct layout *known =
-        atomic_load_explicit(&layout_table[layout_slot(type)], memory_order_acquire);
-    if (unlikely(!known || known->type != type))
-        return layout_find(type, name, layout);
-    *layout = known;
-    return MPI_SUCCESS;
+    *layout = layout_if_predefined(type);
+    return likely(*layout) ? MPI_SUCCESS : layout_find(type, name, layout);
 }
 
 /* Neither calls MPI, and both are safe on any thread, with or without the lock. */

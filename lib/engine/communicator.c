@@ -35,10 +35,17 @@ void communicator_retain(struct communicator *communicator)
     atomic_fetch_add_explicit(&communicator->references, 1, memory_order_relaxed);
 }
 
+OUT_OF_LINE static void retire(struct communicator *communicator)
+{
+    if (communicator->channel)
+        channel_release(communicator->channel);
+    move_to(&spare, communicator);
+}
+
 void communicator_release(struct communicator *communicator)
 {
-    if (atomic_fetch_sub(&communicator->references, 1) == 1)
-        move_to(&spare, communicator);
+    if (unlikely(atomic_fetch_sub(&communicator->references, 1) == 1))
+        retire(communicator);
 }
 
 static void detach(struct communicator *communicator)
@@ -46,8 +53,6 @@ static void detach(struct communicator *communicator)
     communicator->was_fatal = error_is_fatal(communicator->handle);
     communicator->handle = MPI_COMM_NULL;
     move_to(NULL, communicator);
-    if (communicator->channel)
-        channel_release(communicator->channel);
     if (communicator->team)
         team_release(communicator->team);
     communicator_release(communicator);
@@ -122,23 +127,35 @@ static int find_or_attach(MPI_Comm comm, struct communicator **result)
     return code;
 }
 
-int communicator_get(MPI_Comm comm, struct communicator **communicator)
+static _Atomic(struct communicator *) *recent_entry(MPI_Comm comm)
 {
-    if (unlikely(comm == MPI_COMM_NULL))
-        return error_set(MPI_ERR_COMM, "comm is MPI_COMM_NULL");
-    _Atomic(struct communicator *) *entry = &recent[hash_bits((uintptr_t)comm, RECENT_BITS)];
-    *communicator = atomic_load_explicit(entry, memory_order_acquire);
-    if (likely(*communicator && (*communicator)->handle == comm))
-        return MPI_SUCCESS;
+    return &recent[hash_bits((uintptr_t)comm, RECENT_BITS)];
+}
 
+struct communicator *communicator_if_recent(MPI_Comm comm)
+{
+    struct communicator *known = atomic_load_explicit(recent_entry(comm), memory_order_acquire);
+    return likely(known && known->handle == comm && comm != MPI_COMM_NULL) ? known : NULL;
+}
+
+OUT_OF_LINE static int look_up(MPI_Comm comm, struct communicator **communicator)
+{
+    if (comm == MPI_COMM_NULL)
+        return error_set(MPI_ERR_COMM, "comm is MPI_COMM_NULL");
     static pthread_mutex_t attach_mutex = PTHREAD_MUTEX_INITIALIZER;
     TRY(lifetime_begin());
     pthread_mutex_lock(&attach_mutex);
     const int code = find_or_attach(comm, communicator);
     pthread_mutex_unlock(&attach_mutex);
     if (code == MPI_SUCCESS)
-        atomic_store_explicit(entry, *communicator, memory_order_release);
+        atomic_store_explicit(recent_entry(comm), *communicator, memory_order_release);
     return code;
+}
+
+int communicator_get(MPI_Comm comm, struct communicator **communicator)
+{
+    *communicator = communicator_if_recent(comm);
+    return likely(*communicator) ? MPI_SUCCESS : look_up(comm, communicator);
 }
 
 int communicator_raise(const struct communicator *communicator, const char *call, int code)

@@ -7,7 +7,7 @@
 #include <mpi.h>
 #include <stdatomic.h>
 
-/* Counted, so that requests and halos outlive MPI_Comm_free. Nothing here takes the lock. */
+/* Counted, so that requests and halos outlive MPI_Comm_free. Used without the lock. */
 struct communicator {
     _Atomic(MPI_Comm) handle; /* MPI_COMM_NULL once it is freed */
     atomic_int references;
@@ -22,6 +22,9 @@ struct communicator {
 
 /* Starts the library if need be. The result is borrowed: it is valid as long as `comm` is. */
 int communicator_get(MPI_Comm comm, struct communicator **communicator);
+
+/* The same with no call to MPI, or NULL. */
+struct communicator *communicator_if_recent(MPI_Comm comm);
 
 void communicator_retain(struct communicator *communicator);
 void communicator_release(struct communicator *communicator);

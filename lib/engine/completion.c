@@ -46,7 +46,7 @@ static int complete(Accrue_Request *handle, const char *call, MPI_Status *status
     if (request->kind->poll) {
         while (request->pending > 0)
             request->kind->poll(request, true);
-    } else {
+    } else if (!request->complete_from_start) {
         engine_enter();
         request_wait(request);
         engine_leave();

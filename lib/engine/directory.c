@@ -118,7 +118,7 @@ static struct peer *connect_by_ucx(struct directory *directory, int rank)
     return ucx_peer(directory->processes[rank], directory->address, directory->address_length);
 }
 
-struct peer *directory_connect(struct directory *directory, int rank)
+OUT_OF_LINE struct peer *directory_connect(struct directory *directory, int rank)
 {
     const uint64_t process = directory->processes[rank];
     struct peer *peer = NULL;

@@ -17,7 +17,7 @@ static bool send_control(struct flow *flow, enum packet_kind kind, uint32_t hand
 }
 
 /* True if nothing is left. */
-static bool flush_control(struct flow *flow)
+OUT_OF_LINE static bool flush_control(struct flow *flow)
 {
     for (; flow->grants_sent < flow->grants_count; flow->grants_sent++) {
         const struct grant *grant = &flow->grants[flow->grants_sent];
@@ -62,7 +62,7 @@ static void *grow(struct flow *flow, void *array, uint32_t count, size_t item)
     return grown;
 }
 
-struct flow *flow_create(struct peer *peer)
+OUT_OF_LINE struct flow *flow_create(struct peer *peer)
 {
     struct flow *flow = calloc(1, sizeof *flow);
     if (!flow) {

@@ -45,7 +45,7 @@ static void set_timer(long period)
     timerfd_settime(timer, 0, &setting, NULL);
 }
 
-static void set_state(enum state next)
+OUT_OF_LINE static void set_state(enum state next)
 {
     if (next != state)
         set_timer(next == URGENT ? URGENT_PERIOD : next == LAZY ? LAZY_PERIOD : 0);

@@ -8,4 +8,5 @@ lib_libcore_la_SOURCES += \
     lib/engine/match.h lib/engine/packet.c lib/engine/packet.h lib/engine/progress.c \
     lib/engine/progress.h lib/engine/protocol.h lib/engine/receive.c lib/engine/region.c \
     lib/engine/region.h lib/engine/request.c lib/engine/request.h lib/engine/send.c \
-    lib/engine/team.c lib/engine/team.h lib/engine/transfer.h
+    lib/engine/shortcut.c lib/engine/shortcut.h lib/engine/team.c lib/engine/team.h \
+    lib/engine/transfer.h

@@ -47,6 +47,7 @@ void match_add_posting(struct posting *posting)
 {
     const struct envelope *wanted = &posting->envelope;
     posting->serial = postings_made++;
+    wanted->matcher->postings++;
     list_append(is_wild(wanted) ? &wanted->matcher->wild_postings : &bin_of(wanted)->postings,
                 &posting->link);
 }
@@ -55,6 +56,12 @@ void match_add_message(struct inbound *message)
 {
     list_append(&message->envelope.matcher->unexpected, &message->link);
     list_append(&bin_of(&message->envelope)->messages, &message->bin_link);
+}
+
+void match_remove_posting(struct posting *posting)
+{
+    posting->envelope.matcher->postings -= !list_is_empty(&posting->link);
+    list_remove(&posting->link);
 }
 
 void match_remove_message(struct inbound *message)
@@ -80,7 +87,7 @@ struct posting *match_take_posting(const struct envelope *envelope)
     if (wild && (!first || wild->serial < first->serial))
         first = wild;
     if (first)
-        list_remove(&first->link);
+        match_remove_posting(first);
     return first;
 }
 

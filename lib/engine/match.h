@@ -9,6 +9,7 @@
 struct matcher {
     struct list wild_postings; /* those with a wildcard, in order */
     struct list unexpected;    /* all its messages, in order of arrival */
+    int64_t postings;          /* of either sort */
 };
 
 struct envelope {
@@ -41,6 +42,11 @@ struct inbound {
 
 void matcher_init(struct matcher *matcher);
 
+static inline bool matcher_is_idle(const struct matcher *matcher)
+{
+    return matcher->postings == 0 && list_is_empty(&matcher->unexpected);
+}
+
 void match_add_posting(struct posting *posting);
 void match_add_message(struct inbound *message);
 
@@ -48,6 +54,8 @@ void match_add_message(struct inbound *message);
 struct posting *match_take_posting(const struct envelope *envelope);
 struct inbound *match_take_message(const struct envelope *wanted);
 
+/* Harmless on a posting whose link is in no list. */
+void match_remove_posting(struct posting *posting);
 void match_remove_message(struct inbound *message);
 
 #endif

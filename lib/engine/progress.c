@@ -100,13 +100,9 @@ void engine_leave(void)
     lock_release();
 }
 
-static void spin_pause(void)
+bool engine_may_spin(void)
 {
-#if defined(__x86_64__) || defined(__i386__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
+    return !core_is_shared && !chores_are_waiting();
 }
 
 /* A probe that finds nothing drives the host's progress, and changes nothing. */
@@ -118,7 +114,7 @@ void engine_poke_host(void)
 }
 
 /* Without the lock, so that other threads get their turn too. */
-static void give_way(struct wait *wait, int64_t now)
+OUT_OF_LINE static void give_way(struct wait *wait, int64_t now)
 {
     const bool poke = now - wait->last_poke >= POKE_INTERVAL;
     lock_release();

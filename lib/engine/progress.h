@@ -31,6 +31,9 @@ struct wait {
 /* One step of a wait, between enter and leave. May give up the lock for a moment. */
 void engine_wait(struct wait *wait);
 
+/* Whether a caller may poll for a moment without serving anything else. */
+bool engine_may_spin(void);
+
 /* Gives the host MPI a turn, as a call that polls must. Called without the lock. */
 void engine_poke_host(void);
 

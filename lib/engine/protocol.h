@@ -5,6 +5,29 @@
 #include "engine/flow.h"
 #include "engine/transfer.h"
 
+static inline int64_t channel_chunk(const struct channel *channel, const struct peer *peer)
+{
+    const int64_t chosen = channel->settings.chunk_size;
+    return chosen ? min64(chosen, peer->max_payload) : peer->best_payload;
+}
+
+static inline bool flow_has_credit(const struct flow *flow, const struct channel *channel,
+                                   int64_t push)
+{
+    return flow->credit_spent + push + MESSAGE_COST <= channel->credit;
+}
+
+static inline struct header start_header(const struct channel *channel, uint8_t flags, int tag,
+                                         int64_t bytes)
+{
+    return (struct header){.kind = PACKET_START,
+                           .flags = flags,
+                           .rank = channel->team->rank,
+                           .channel = channel->id,
+                           .tag = tag,
+                           .value = bytes};
+}
+
 /* Sends one packet of the first send in the flow's queue. False if there is no room. */
 bool send_step(struct flow *flow);
 void send_on_grant(struct flow *flow, const struct header *header);

@@ -120,18 +120,18 @@ static void receive_match(struct receive *receive)
     flow_return_credit(message->flow, message->cost, receive->channel->credit / 4);
 }
 
-static void receive_fail(struct receive *receive, struct peer *peer, int rank)
+OUT_OF_LINE static void receive_fail(struct receive *receive, struct peer *peer, int rank)
 {
     if (receive->matched)
         message_leave_table(&receive->message);
-    list_remove(&receive->posting.link);
+    match_remove_posting(&receive->posting);
     receive->rank = rank;
     receive->failed_peer = peer;
     receive->error = MPI_ERR_OTHER;
     receive_finish(receive);
 }
 
-static void receive_adopt(struct receive *receive, struct inbound *unexpected)
+OUT_OF_LINE static void receive_adopt(struct receive *receive, struct inbound *unexpected)
 {
     struct inbound *message = &receive->message;
     *message = *unexpected;

@@ -1,6 +1,7 @@
 /* The sending side: an envelope, the bytes that credit covers, then the bytes that are granted. */
 #include "engine/protocol.h"
 #include "engine/region.h"
+#include "engine/shortcut.h"
 #include "transport/chaos.h"
 
 #include <string.h>
@@ -36,10 +37,8 @@ static void on_loan_returned(struct loan *loan)
 
 static int64_t next_chunk(const struct send *send, int64_t allowed)
 {
-    const int64_t chosen = send->channel->settings.chunk_size;
-    const int64_t chunk =
-        chosen ? min64(chosen, send->peer->max_payload) : send->peer->best_payload;
-    const int64_t bytes = min64(chunk, allowed - send->source.offset);
+    const int64_t bytes =
+        min64(channel_chunk(send->channel, send->peer), allowed - send->source.offset);
     return chaos_is_on() ? chaos_split(bytes) : bytes;
 }
 
@@ -99,18 +98,14 @@ static bool send_envelope(struct flow *flow, struct send *send)
 {
     const struct channel *channel = send->channel;
     const int64_t total = send->source.bytes;
-    struct header header = {.kind = PACKET_START,
-                            .rank = channel->team->rank,
-                            .channel = channel->id,
-                            .tag = send->tag,
-                            .value = total};
+    struct header header = start_header(channel, 0, send->tag, total);
     struct region_address address;
     if (can_be_read_in_place(send, &address))
         return send_address(flow, send, &header, &address);
 
     /* Without credit the envelope still goes, so matching never waits for the receiver's memory. */
     const int64_t push = min64(total, channel->push_limit);
-    const bool pushed = flow->credit_spent + push + MESSAGE_COST <= channel->credit;
+    const bool pushed = flow_has_credit(flow, channel, push);
     const int64_t bytes = pushed ? next_chunk(send, push) : 0;
     header.flags = pushed ? START_PUSHED : 0;
     if (((!pushed || bytes < total) && !give_handle(flow, send, &header)) ||
@@ -146,16 +141,13 @@ bool send_step(struct flow *flow)
     return send_advance(flow, container_of(flow->queue.next, struct send, link));
 }
 
-void send_start(struct send *send, struct channel *channel, struct Accrue_Request_s *request)
+OUT_OF_LINE static void send_enqueue(struct send *send)
 {
     send->done = send->started = send->has_handle = send->direct = false;
-    send->error = MPI_SUCCESS;
-    send->channel = channel;
-    send->request = request;
-    send->peer = channel_peer(channel, send->rank);
+    send->peer = channel_peer(send->channel, send->rank);
     send->loan = (struct loan){.returned = on_loan_returned};
     send->allowed = -1;
-    request->pending++;
+    send->request->pending++;
     engine_duties++;
 
     struct flow *flow = flow_of(send->peer);
@@ -171,6 +163,24 @@ void send_start(struct send *send, struct channel *channel, struct Accrue_Reques
             return;
     }
     chore_schedule(&flow->chore);
+}
+
+void send_start(struct send *send, struct channel *channel, struct Accrue_Request_s *request)
+{
+    const int64_t bytes = send->source.bytes;
+    send->error = MPI_SUCCESS;
+    send->channel = channel;
+    send->request = request;
+    char *payload =
+        bytes < channel->settings.direct_min ? shortcut_claim(channel, send->rank, bytes) : NULL;
+    if (!payload) {
+        send_enqueue(send);
+        return;
+    }
+    source_read(&send->source, payload, bytes);
+    shortcut_commit(channel, send->rank, send->tag, bytes);
+    send->done = true;
+    request_advance(request);
 }
 
 void send_on_grant(struct flow *flow, const struct header *header)

@@ -1,5 +1,7 @@
 /* The public point-to-point calls: each describes its halves and picks a route. */
 #include "engine/channel.h"
+#include "engine/request.h"
+#include "p2p/brief.h"
 #include "p2p/routes.h"
 
 static const struct half_names lone_send = {{"buf", "count", "type"}, "dest", "tag"};
@@ -9,8 +11,8 @@ static const struct half_names paired_send = {
 static const struct half_names paired_receive = {
     {"recvbuf", "recvcount", "recvtype"}, "source", "recvtag"};
 
-static int run(const struct half *send, const struct half *receive, MPI_Op op, MPI_Comm comm,
-               const char *call, MPI_Status *status)
+OUT_OF_LINE static int run_in_full(const struct half *send, const struct half *receive, MPI_Op op,
+                                   MPI_Comm comm, const char *call, MPI_Status *status)
 {
     struct operation operation;
     int code = operation_init(&operation, send, receive, op, comm);
@@ -24,8 +26,29 @@ static int run(const struct half *send, const struct half *receive, MPI_Op op, M
     return code;
 }
 
-static int start(const struct half *send, const struct half *receive, MPI_Op op, MPI_Comm comm,
-                 const char *call, Accrue_Request *request)
+static int run(const struct half *send, const struct half *receive, MPI_Op op, MPI_Comm comm,
+               const char *call, MPI_Status *status)
+{
+    int code;
+    const enum brief_progress progress = brief_run(send, receive, op, comm, call, status, &code);
+    if (progress == BRIEF_DONE)
+        return code;
+    return run_in_full(progress == BRIEF_SENT ? NULL : send, receive, op, comm, call, status);
+}
+
+static int finish_nothing(struct Accrue_Request_s *request, const char *call, MPI_Status *status)
+{
+    (void)request, (void)call;
+    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    return MPI_SUCCESS;
+}
+
+/* Stands for every send that was complete when its call returned. */
+static const struct request_kind sent_kind = {.finish = finish_nothing};
+static struct Accrue_Request_s already_sent = {.kind = &sent_kind, .complete_from_start = true};
+
+OUT_OF_LINE static int start(const struct half *send, const struct half *receive, MPI_Op op,
+                             MPI_Comm comm, const char *call, Accrue_Request *request)
 {
     struct operation operation;
     int code = request ? operation_init(&operation, send, receive, op, comm)
@@ -40,24 +63,24 @@ static int start(const struct half *send, const struct half *receive, MPI_Op op,
                                            : host_route_start(&operation, call, request);
 }
 
-int MPIX_Recv_accumulate(void *buf, MPI_Count count, MPI_Datatype type, MPI_Op op, int source,
-                         int tag, MPI_Comm comm, MPI_Status *status)
+FLATTEN int MPIX_Recv_accumulate(void *buf, MPI_Count count, MPI_Datatype type, MPI_Op op,
+                                 int source, int tag, MPI_Comm comm, MPI_Status *status)
 {
     const struct half receive = {buf, count, type, source, tag, &lone_receive};
     return run(NULL, &receive, op, comm, __func__, status);
 }
 
-int MPIX_Send_accumulate(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag,
-                         MPI_Comm comm)
+FLATTEN int MPIX_Send_accumulate(const void *buf, MPI_Count count, MPI_Datatype type, int dest,
+                                 int tag, MPI_Comm comm)
 {
     const struct half send = {buf, count, type, dest, tag, &lone_send};
     return run(&send, NULL, MPI_OP_NULL, comm, __func__, MPI_STATUS_IGNORE);
 }
 
-int MPIX_Sendrecv_accumulate(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-                             int dest, int sendtag, void *recvbuf, MPI_Count recvcount,
-                             MPI_Datatype recvtype, MPI_Op op, int source, int recvtag,
-                             MPI_Comm comm, MPI_Status *status)
+FLATTEN int MPIX_Sendrecv_accumulate(const void *sendbuf, MPI_Count sendcount,
+                                     MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf,
+                                     MPI_Count recvcount, MPI_Datatype recvtype, MPI_Op op,
+                                     int source, int recvtag, MPI_Comm comm, MPI_Status *status)
 {
     const struct half send = {sendbuf, sendcount, sendtype, dest, sendtag, &paired_send};
     const struct half receive = {recvbuf, recvcount, recvtype, source, recvtag, &paired_receive};
@@ -75,10 +98,14 @@ int MPIX_Irecv_accumulate(void *buf, MPI_Count count, MPI_Datatype type, MPI_Op 
     return start(NULL, &receive, op, comm, __func__, request);
 }
 
-int MPIX_Isend_accumulate(const void *buf, MPI_Count count, MPI_Datatype type, int dest, int tag,
-                          MPI_Comm comm, Accrue_Request *request)
+FLATTEN int MPIX_Isend_accumulate(const void *buf, MPI_Count count, MPI_Datatype type, int dest,
+                                  int tag, MPI_Comm comm, Accrue_Request *request)
 {
     const struct half send = {buf, count, type, dest, tag, &lone_send};
+    if (request && brief_send(&send, comm)) {
+        *request = &already_sent;
+        return MPI_SUCCESS;
+    }
     return start(&send, NULL, MPI_OP_NULL, comm, __func__, request);
 }
 

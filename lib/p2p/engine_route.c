@@ -89,7 +89,6 @@ static int finish(struct Accrue_Request_s *request, const char *call, MPI_Status
 {
     struct exchange *exchange = exchange_of(request);
     const int code = operation_end(exchange->operation, call, exchange_result(exchange, status));
-    channel_release(exchange->channel);
     lock_acquire();
     pool_put(&pool, container_of(exchange, struct kept_exchange, exchange));
     lock_release();
@@ -151,7 +150,6 @@ int engine_route_start(struct operation *operation, const char *call, Accrue_Req
     struct kept_exchange *kept = pool_get(&pool);
     if (kept) {
         kept->operation = *operation;
-        channel_retain(operation->communicator->channel);
         exchange_start(&kept->exchange, &kept->operation);
         *request = &kept->exchange.request;
     }

@@ -69,38 +69,42 @@ static void set_tap(struct passage *passage, bool on)
         hook_set(on ? &passage->intake.tap : NULL);
 }
 
-static int describe_truncation(const struct passage *passage)
+OUT_OF_LINE int host_route_error(int code, int source, int tag, int64_t capacity)
 {
-    return error_set(MPI_ERR_TRUNCATE,
+    const int class = error_from_mpi(code, "the host MPI's transfer");
+    if (class != MPI_ERR_TRUNCATE)
+        return class;
+    return error_set(class,
                      "the message from rank %d with tag %d is longer than the %" PRId64
                      " bytes that the receive is for",
-                     passage->status.MPI_SOURCE, passage->status.MPI_TAG,
-                     passage->intake.sink.capacity);
+                     source, tag, capacity);
 }
 
-static int finish_receive(struct passage *passage, int code, MPI_Status *status)
+static int finish_receive(struct passage *passage, MPI_Status *status)
 {
+    const MPI_Status *arrival = &passage->status;
+    const int64_t capacity = passage->intake.sink.capacity;
     MPI_Count bytes = 0;
+    int code = passage->code;
     if (likely(code == MPI_SUCCESS))
-        code = CHECK_MPI(MPI_Get_elements_x(&passage->status, MPI_BYTE, &bytes));
-    if (unlikely(code == MPI_ERR_TRUNCATE || bytes > passage->intake.sink.capacity)) {
-        code = describe_truncation(passage);
-        bytes = 0;
-    }
-    status_set(status, passage->status.MPI_SOURCE, passage->status.MPI_TAG, bytes);
+        code = MPI_Get_elements_x(arrival, MPI_BYTE, &bytes);
+    if (unlikely(bytes > capacity))
+        code = MPI_ERR_TRUNCATE;
+    status_set(status, arrival->MPI_SOURCE, arrival->MPI_TAG, code == MPI_SUCCESS ? bytes : 0);
     const int reduced = intake_finish(&passage->intake, code == MPI_SUCCESS ? bytes : -1);
-    return code != MPI_SUCCESS ? code : reduced;
+    return likely(code == MPI_SUCCESS)
+               ? reduced
+               : host_route_error(code, arrival->MPI_SOURCE, arrival->MPI_TAG, capacity);
 }
 
 static int passage_finish(struct passage *passage, MPI_Status *status)
 {
-    const int code = error_from_mpi(passage->code, "the host MPI's transfer");
     amount_clear(&passage->amounts[RECEIVE]);
     amount_clear(&passage->amounts[SEND]);
     if (passage->operation->receives)
-        return finish_receive(passage, code, status);
+        return finish_receive(passage, status);
     operation_set_idle_status(passage->operation, status);
-    return code;
+    return error_from_mpi(passage->code, "the host MPI's send");
 }
 
 static int transfer(struct passage *passage)

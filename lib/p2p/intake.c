@@ -2,6 +2,7 @@
 #include "p2p/intake.h"
 
 #include "engine/progress.h"
+#include "p2p/routes.h"
 #include "p2p/staging.h"
 #include "util/lock.h"
 #include "util/settings.h"
@@ -43,11 +44,9 @@ static void take_piece(struct tap *tap, int64_t offset, const char *data, int64_
         lock_release();
 }
 
-/* Streaming makes the sender push what the receiver could have pulled, which costs dearly if the
-   sender is busy. In a Sendrecv it seldom is. */
 static enum statistic reason_to_stage(const struct operation *operation, int64_t capacity)
 {
-    if (capacity < (operation->sends ? settings.stream_min : settings.stream_recv_min))
+    if (capacity < host_route_stream_min(operation->sends))
         return STAT_staged_short_messages;
     if (operation->reducer.needs_mpi)
         return STAT_staged_op_messages;
@@ -118,11 +117,8 @@ static void reduce(struct intake *intake, int64_t bytes)
     if (intake->tapped > 0) {
         stats_count(STAT_host_streamed_messages, bytes);
     } else {
-        stats_count(STAT_host_staged_messages, bytes);
-        stats_count(bytes > 0 ? intake->outcome : STAT_staged_short_messages, bytes);
-        stats_buffer(bytes);
+        stats_count_staged(bytes > 0 ? intake->outcome : STAT_staged_short_messages, bytes);
         sink_put(&intake->sink, 0, intake->area, bytes, true);
-        stats_buffer(-bytes);
     }
     sink_finish(&intake->sink, bytes, true);
 }

@@ -1,7 +1,6 @@
 /* Checks a point-to-point call's arguments, before anything is sent or changed. */
 #include "p2p/operation.h"
 
-#include "engine/channel.h"
 #include "engine/request.h"
 #include "util/section.h"
 
@@ -30,8 +29,6 @@ static int check_half(const struct communicator *communicator, const struct half
 
 static int add_receive(struct operation *operation, const struct half *receive, MPI_Op op)
 {
-    const struct channel *channel = operation->communicator->channel;
-    const int64_t kernels = channel ? channel->settings.kernels : settings.kernels;
     struct view *view = &operation->target.view;
     TRY(check_half(operation->communicator, receive, true, view));
     operation->has_receive = true;
@@ -39,18 +36,14 @@ static int add_receive(struct operation *operation, const struct half *receive, 
     operation->source = receive->rank;
     operation->receive_tag = receive->tag;
     return reducer_init(&operation->reducer, op, receive->type, view->layout,
-                        kernels == KERNELS_MPI);
+                        communicator_prefers_mpi(operation->communicator));
 }
 
 static int add_send(struct operation *operation, const struct half *send,
                     const struct half *receive)
 {
-    operation->send = *send;
-    if (receive && send->buffer == MPI_IN_PLACE) {
-        operation->send.buffer = receive->buffer;
-        operation->send.count = receive->count;
-        operation->send.type = receive->type;
-    }
+    operation->send =
+        receive && send->buffer == MPI_IN_PLACE ? half_in_place(send, receive) : *send;
     TRY(check_half(operation->communicator, &operation->send, false, &operation->send_view));
     operation->sends = send->rank != MPI_PROC_NULL;
     if (operation->sends && operation->receives)

@@ -3,7 +3,7 @@
 #define ACCRUE_P2P_OPERATION_H
 
 #include "data/sink.h"
-#include "engine/communicator.h"
+#include "engine/channel.h"
 
 /* One direction as the user gave it, with the names that errors call its parts. */
 struct half {
@@ -16,6 +16,20 @@ struct half {
         const char *rank, *tag;
     } * names;
 };
+
+/* What a Sendrecv sends when its sendbuf is MPI_IN_PLACE. */
+static inline struct half half_in_place(const struct half *send, const struct half *receive)
+{
+    return (struct half){receive->buffer, receive->count, receive->type,
+                         send->rank,      send->tag,      send->names};
+}
+
+/* ACCRUE_KERNELS=mpi holds for it. */
+static inline bool communicator_prefers_mpi(const struct communicator *communicator)
+{
+    const struct channel *channel = communicator->channel;
+    return (channel ? channel->settings.kernels : settings.kernels) == KERNELS_MPI;
+}
 
 struct operation {
     MPI_Comm comm;

@@ -14,4 +14,14 @@ int host_route_run(struct operation *operation, const char *call, MPI_Status *st
 int engine_route_start(struct operation *operation, const char *call, Accrue_Request *request);
 int host_route_start(struct operation *operation, const char *call, Accrue_Request *request);
 
+/* The least buffer that is streamed into. Streaming makes the sender push what the receiver could
+   have pulled, which costs dearly if the sender is busy. In a Sendrecv it seldom is. */
+static inline int64_t host_route_stream_min(bool is_sendrecv)
+{
+    return is_sendrecv ? settings.stream_min : settings.stream_recv_min;
+}
+
+/* Describes a host MPI's error in receiving into `capacity` bytes, and gives its class. */
+int host_route_error(int code, int source, int tag, int64_t capacity);
+
 #endif

@@ -15,7 +15,7 @@ static int64_t random_below(int64_t bound)
     return (int64_t)(hash_bits(mixed ^ mixed >> 29, 40) % (uint64_t)bound);
 }
 
-bool chaos_refuses(void)
+OUT_OF_LINE bool chaos_refuses(void)
 {
     return random_below(8) == 0;
 }
@@ -35,8 +35,8 @@ static void release_one(void)
     free(packet);
 }
 
-void chaos_hold(struct peer *peer, uint32_t sequence, const struct header *header,
-                const char *payload, int64_t bytes)
+OUT_OF_LINE void chaos_hold(struct peer *peer, uint32_t sequence, const struct header *header,
+                            const char *payload, int64_t bytes)
 {
     if (held_count == COUNT_OF(held))
         release_one();
@@ -45,7 +45,7 @@ void chaos_hold(struct peer *peer, uint32_t sequence, const struct header *heade
         held[held_count++] = packet;
 }
 
-bool chaos_poll(void)
+OUT_OF_LINE bool chaos_poll(void)
 {
     if (held_count == 0)
         return false;

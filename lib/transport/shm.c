@@ -17,6 +17,7 @@ enum { BEST_PAYLOAD = 16 * KIB, SELF_RING = 64 * KIB, MAX_NODE_SIZE = 1 << CELL_
 /* A peer keeps the first inbox that it was given, so its packets never overtake each other. */
 struct shm_peer {
     struct peer peer;
+    struct segment *segment;
     struct inbox_port port;
     int my_index;      /* among the writers of its inbox */
     uint32_t arrivals; /* numbers its packets for the test transport */
@@ -51,29 +52,63 @@ static void shm_commit(struct peer *peer, const struct header *header, int64_t b
 static const struct transport shm = {
     .claim = shm_claim, .commit = shm_commit, .shares_memory = true};
 
+/* The cell's writer, or NULL if it makes no sense. */
+static struct shm_peer *cell_read(const struct segment *segment, const struct cell *cell,
+                                  struct sighting *next)
+{
+    const uint32_t label = cell->label;
+    const uint32_t writer = label >> CELL_BYTES_BITS;
+    const uint32_t bytes = label & ((1U << CELL_BYTES_BITS) - 1);
+    if (unlikely(writer >= (uint32_t)segment->size || bytes > inbox_max_payload(&segment->port)))
+        return NULL;
+    *next = (struct sighting){&cell->header, inbox_payload(&segment->port, cell, bytes), bytes};
+    return segment->writers[writer];
+}
+
+static void segment_pop(struct segment *segment, int64_t bytes)
+{
+    stats_count(segment->statistic, bytes);
+    inbox_pop(&segment->port, (uint32_t)bytes);
+}
+
+bool shm_peek(const struct peer *peer, int spins, struct sighting *next)
+{
+    const struct shm_peer *from = (const struct shm_peer *)peer;
+    const struct cell *cell;
+    while (!(cell = inbox_peek(&from->segment->port)) && spins-- > 0)
+        spin_pause();
+    return cell && cell_read(from->segment, cell, next) == from;
+}
+
+void shm_pop(const struct peer *peer, int64_t bytes)
+{
+    segment_pop(((const struct shm_peer *)peer)->segment, bytes);
+}
+
+OUT_OF_LINE static void segment_fail(const struct segment *segment)
+{
+    for (int i = 0; i < segment->size; i++)
+        peer_fail(&segment->writers[i]->peer, "the inbox in shared memory was overwritten");
+}
+
 /* One packet only: the next may belong to a receive that the caller is about to post. */
 static bool segment_poll(struct segment *segment)
 {
     const struct cell *cell = inbox_peek(&segment->port);
     if (!cell)
         return false;
-    const uint32_t label = cell->label;
-    const uint32_t writer = label >> CELL_BYTES_BITS;
-    const uint32_t bytes = label & ((1U << CELL_BYTES_BITS) - 1);
-    if (unlikely(writer >= (uint32_t)segment->size || bytes > inbox_max_payload(&segment->port))) {
-        for (int i = 0; i < segment->size; i++)
-            peer_fail(&segment->writers[i]->peer, "the inbox in shared memory was overwritten");
+    struct sighting next;
+    struct shm_peer *from = cell_read(segment, cell, &next);
+    if (unlikely(!from)) {
+        segment_fail(segment);
         return false;
     }
-    struct shm_peer *from = segment->writers[writer];
-    const struct header header = cell->header;
-    const char *payload = inbox_payload(&segment->port, cell, bytes);
-    stats_count(segment->statistic, bytes);
+    const struct header header = *next.header;
     if (chaos_is_on())
-        chaos_hold(&from->peer, from->arrivals++, &header, payload, bytes);
+        chaos_hold(&from->peer, from->arrivals++, &header, next.payload, next.bytes);
     else
-        transport_client.arrive(&from->peer, &header, payload, bytes);
-    inbox_pop(&segment->port, bytes);
+        transport_client.arrive(&from->peer, &header, next.payload, next.bytes);
+    segment_pop(segment, next.bytes);
     return true;
 }
 
@@ -99,7 +134,8 @@ void shm_stop_listening(void)
         inbox_stop_listening(&segment->port);
 }
 
-static struct shm_peer *peer_obtain(const struct share *share, int64_t ring_size, int my_index)
+static struct shm_peer *peer_obtain(struct segment *segment, const struct share *share,
+                                    int64_t ring_size, int my_index)
 {
     struct peer *known = peer_find(&shm, share->process);
     if (known)
@@ -108,6 +144,7 @@ static struct shm_peer *peer_obtain(const struct share *share, int64_t ring_size
     if (!added)
         return NULL;
     inbox_open(&added->port, share->base, ring_size);
+    added->segment = segment;
     added->my_index = my_index;
     added->peer.max_payload = inbox_max_payload(&added->port);
     added->peer.best_payload = min64(BEST_PAYLOAD, added->peer.max_payload);
@@ -131,7 +168,7 @@ static bool segment_add(struct segment *segment, const struct share shares[], in
 {
     bool whole = true;
     for (int i = 0; i < segment->size; i++) {
-        segment->writers[i] = peer_obtain(&shares[i], ring_size, rank);
+        segment->writers[i] = peer_obtain(segment, &shares[i], ring_size, rank);
         whole = whole && segment->writers[i];
     }
     if (!whole)

@@ -65,7 +65,7 @@ bool transports_listen(void)
     return false;
 }
 
-void transports_stop_listening(void)
+OUT_OF_LINE void transports_stop_listening(void)
 {
     shm_stop_listening();
     ucx_stop_listening();

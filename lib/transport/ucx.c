@@ -234,7 +234,7 @@ struct peer *ucx_peer(uint64_t process, const char *address, size_t length)
     return &to->peer;
 }
 
-bool ucx_poll(void)
+OUT_OF_LINE bool ucx_poll(void)
 {
     if (!worker.handle)
         return false;

@@ -7,6 +7,9 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+/* On the entry to a short message's path. With link-time optimisation it inlines across files. */
+#define FLATTEN __attribute__((flatten))
+#define OUT_OF_LINE __attribute__((noinline))
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
 enum { CACHE_LINE = 64, KIB = 1 << 10, MIB = 1 << 20 };
@@ -33,6 +36,16 @@ static inline int64_t clock_now(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (int64_t)now.tv_sec * SECOND + now.tv_nsec;
+}
+
+/* One turn of a polling loop. */
+static inline void spin_pause(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
 }
 
 /* Spreads a key over `bits` bits, by Fibonacci hashing. */

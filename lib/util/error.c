@@ -1,6 +1,7 @@
 /* This thread's error text, and its way to MPI's error handlers. */
 #include "util/error.h"
 
+#include "util/base.h"
 #include "util/lifetime.h"
 
 #include <accrue.h>
@@ -15,7 +16,7 @@ const char *Accrue_Last_error(void)
     return last_error;
 }
 
-void error_describe(const char *format, ...)
+OUT_OF_LINE void error_describe(const char *format, ...)
 {
     char text[ERROR_TEXT_MAX]; /* an argument may be last_error itself */
     va_list arguments;
@@ -25,7 +26,7 @@ void error_describe(const char *format, ...)
     memcpy(last_error, text, sizeof text);
 }
 
-int error_describe_mpi(int code, const char *call)
+OUT_OF_LINE int error_describe_mpi(int code, const char *call)
 {
     int class = MPI_ERR_OTHER;
     int length = 0;
@@ -61,7 +62,7 @@ bool error_is_fatal(MPI_Comm comm)
 }
 
 /* A handler gets only the class, so a fatal one would end the job with the cause untold. */
-int error_raise(MPI_Comm comm, const char *call, int code)
+OUT_OF_LINE int error_raise(MPI_Comm comm, const char *call, int code)
 {
     if (error_name_call(call, code) == MPI_SUCCESS || !lifetime_mpi_is_running())
         return code;

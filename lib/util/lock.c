@@ -1,47 +1,41 @@
-/* The library's one lock. */
+/* The library's one lock: what happens when it is contended. */
 #include "util/lock.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
+#include "util/base.h"
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static atomic_int contenders;
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct lock the_lock;
+
 static atomic_uint handovers; /* times that a contender got the lock */
 static atomic_bool holder_in_mpi;
-
-bool lock_try(void)
-{
-    return pthread_mutex_trylock(&mutex) == 0;
-}
-
-void lock_release(void)
-{
-    pthread_mutex_unlock(&mutex);
-}
 
 static void stop_contending(void)
 {
     atomic_fetch_add(&handovers, 1);
-    atomic_fetch_sub(&contenders, 1);
+    atomic_fetch_sub(&the_lock.contenders, 1);
 }
 
-void lock_acquire(void)
+/* Releasing has no fence, so it can miss a contender that is just arriving. Hence the time-out. */
+OUT_OF_LINE void lock_wait(void)
 {
-    if (lock_try())
-        return;
-    atomic_fetch_add(&contenders, 1);
-    pthread_mutex_lock(&mutex);
+    const struct timespec patience = {.tv_nsec = 200 * (long)MICROSECOND};
+    atomic_fetch_add(&the_lock.contenders, 1);
+    while (!lock_try())
+        syscall(SYS_futex, &the_lock.held, FUTEX_WAIT_PRIVATE, 1, &patience, NULL, 0);
     stop_contending();
 }
 
-bool lock_is_wanted(void)
+OUT_OF_LINE void lock_wake(void)
 {
-    return atomic_load_explicit(&contenders, memory_order_relaxed) > 0;
+    syscall(SYS_futex, &the_lock.held, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-/* A mutex is not fair: the thread that lets go would take it back before the sleeper woke. */
-void lock_hand_over(void)
+/* The lock is not fair: the thread that lets go would take it back before the sleeper woke. */
+OUT_OF_LINE void lock_hand_over(void)
 {
     const unsigned before = atomic_load(&handovers);
     lock_release();
@@ -54,7 +48,7 @@ bool lock_acquire_inside_mpi(void)
 {
     if (lock_try())
         return true;
-    atomic_fetch_add(&contenders, 1);
+    atomic_fetch_add(&the_lock.contenders, 1);
     bool acquired;
     while (!(acquired = lock_try()) && !atomic_load(&holder_in_mpi))
         sched_yield();

@@ -6,14 +6,42 @@
 #ifndef ACCRUE_UTIL_LOCK_H
 #define ACCRUE_UTIL_LOCK_H
 
+#include "util/base.h"
+
+#include <stdatomic.h>
 #include <stdbool.h>
 
-void lock_acquire(void);
-bool lock_try(void);
-void lock_release(void);
+/* Not a pthread mutex: that costs a tenth of a short exchange, and cannot say that it is wanted. */
+extern struct lock {
+    atomic_int held, contenders;
+} the_lock;
+
+void lock_wait(void);
+void lock_wake(void);
 
 /* Another thread is waiting for the lock: a holder that loops should let it in. */
-bool lock_is_wanted(void);
+static inline bool lock_is_wanted(void)
+{
+    return atomic_load_explicit(&the_lock.contenders, memory_order_relaxed) > 0;
+}
+
+static inline bool lock_try(void)
+{
+    return !atomic_exchange_explicit(&the_lock.held, 1, memory_order_acquire);
+}
+
+static inline void lock_acquire(void)
+{
+    if (unlikely(!lock_try()))
+        lock_wait();
+}
+
+static inline void lock_release(void)
+{
+    atomic_store_explicit(&the_lock.held, 0, memory_order_release);
+    if (unlikely(lock_is_wanted()))
+        lock_wake();
+}
 
 /* Lets a waiting thread have the lock, then takes it back. */
 void lock_hand_over(void);

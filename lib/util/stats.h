@@ -74,4 +74,13 @@ static inline void stats_buffer(int64_t bytes)
         stats[STAT_buffered_bytes_peak] = stats[STAT_buffered_bytes];
 }
 
+/* A host-route message that was held whole, for the reason that `why` counts. */
+static inline void stats_count_staged(enum statistic why, int64_t bytes)
+{
+    stats_count(STAT_host_staged_messages, bytes);
+    stats_count(why, bytes);
+    stats_buffer(bytes);
+    stats_buffer(-bytes);
+}
+
 #endif

@@ -1,0 +1,174 @@
+/* The short way through the commonest calls. */
+#include "p2p/brief.h"
+
+#include "engine/request.h"
+#include "engine/shortcut.h"
+#include "p2p/routes.h"
+#include "util/lock.h"
+#include "util/section.h"
+#include "util/stats.h"
+
+#include <stdalign.h>
+#include <string.h>
+
+enum { BRIEF_BYTES = 16 * KIB, HOST_BYTES = 8 * KIB };
+
+struct brief {
+    const struct communicator *communicator;
+    const struct half *send, *receive;
+    struct half in_place;
+    int64_t send_bytes, capacity;
+    struct reducer reducer;
+};
+
+/* The half's layout if it is all in order and names one real rank and tag, else NULL. */
+static const struct layout *plain_layout(const struct communicator *communicator,
+                                         const struct half *half)
+{
+    const struct layout *layout = layout_if_predefined(half->type);
+    const bool plain = layout && layout->dense && (uint64_t)half->count <= BRIEF_BYTES &&
+                       (uintptr_t)half->buffer > (uintptr_t)SECTION_WITH_GAPS &&
+                       half->buffer != MPI_IN_PLACE &&
+                       (unsigned)half->rank < (unsigned)communicator->peer_count &&
+                       (unsigned)half->tag <= (unsigned)communicator->tag_max;
+    return likely(plain) ? layout : NULL;
+}
+
+static bool brief_init(struct brief *brief, const struct half *send, const struct half *receive,
+                       MPI_Op op, MPI_Comm comm)
+{
+    const struct communicator *communicator = communicator_if_recent(comm);
+    if (unlikely(!communicator))
+        return false;
+    brief->communicator = communicator;
+    brief->receive = receive;
+    brief->send = send;
+    brief->send_bytes = brief->capacity = 0;
+    if (receive) {
+        const struct layout *layout = plain_layout(communicator, receive);
+        if (!layout ||
+            reducer_init(&brief->reducer, op, receive->type, layout,
+                         communicator_prefers_mpi(communicator)) != MPI_SUCCESS ||
+            brief->reducer.needs_mpi)
+            return false;
+        brief->capacity = receive->count * layout->size;
+    }
+    if (send) {
+        if (receive && send->buffer == MPI_IN_PLACE) {
+            brief->in_place = half_in_place(send, receive);
+            brief->send = &brief->in_place;
+        }
+        const struct layout *layout = plain_layout(communicator, brief->send);
+        if (!layout)
+            return false;
+        brief->send_bytes = brief->send->count * layout->size;
+    }
+    return true;
+}
+
+/* Part of a value changes nothing. Under the lock. */
+static void brief_reduce(const struct brief *brief, const char *data, int64_t bytes)
+{
+    if (unlikely(bytes != brief->capacity))
+        bytes -= bytes % brief->reducer.unit;
+    brief->reducer.kernel->block(address_add(brief->receive->buffer, 0), data, bytes);
+}
+
+static bool send_on_engine(const struct brief *brief)
+{
+    struct channel *channel = brief->communicator->channel;
+    const int rank = brief->send->rank + channel->first_rank;
+    /* A longer one may lie in shared memory, and be read from there. */
+    char *payload = brief->send_bytes < channel->settings.direct_min
+                        ? shortcut_claim(channel, rank, brief->send_bytes)
+                        : NULL;
+    if (unlikely(!payload))
+        return false;
+    memcpy(payload, brief->send->buffer, (size_t)brief->send_bytes);
+    shortcut_commit(channel, rank, brief->send->tag, brief->send_bytes);
+    return true;
+}
+
+static bool receive_on_engine(const struct brief *brief, int64_t *bytes)
+{
+    struct channel *channel = brief->communicator->channel;
+    const int rank = brief->receive->rank + channel->first_rank;
+    *bytes = brief->capacity;
+    const char *payload = shortcut_peek(channel, rank, brief->receive->tag, bytes);
+    if (unlikely(!payload))
+        return false;
+    brief_reduce(brief, payload, *bytes);
+    shortcut_pop(channel, rank, *bytes);
+    return true;
+}
+
+/* The send is copied before anything is reduced, so the regions may overlap. */
+static enum brief_progress run_on_engine(const struct brief *brief, MPI_Status *status)
+{
+    const struct half *receive = brief->receive;
+    enum brief_progress progress = BRIEF_NOTHING;
+    int64_t bytes = 0;
+    if (brief->capacity > BRIEF_BYTES)
+        return BRIEF_NOTHING;
+    engine_enter();
+    if (!brief->send || send_on_engine(brief)) {
+        if (!receive || receive_on_engine(brief, &bytes))
+            progress = BRIEF_DONE;
+        else if (brief->send)
+            progress = BRIEF_SENT;
+    }
+    engine_leave();
+    if (progress == BRIEF_DONE && receive)
+        status_set(status, receive->rank, receive->tag, bytes);
+    return progress;
+}
+
+static int run_on_host(const struct brief *brief, MPI_Comm comm, const char *call,
+                       MPI_Status *status)
+{
+    alignas(CACHE_LINE) char area[HOST_BYTES];
+    const struct half *send = brief->send;
+    const struct half *receive = brief->receive;
+    if (!receive)
+        return error_name_call(call, CHECK_MPI(MPI_Send(send->buffer, (int)send->count, send->type,
+                                                        send->rank, send->tag, comm)));
+    const int capacity = (int)brief->capacity;
+    MPI_Status arrival;
+    int bytes = 0;
+    int code =
+        send ? MPI_Sendrecv(send->buffer, (int)send->count, send->type, send->rank, send->tag, area,
+                            capacity, MPI_BYTE, receive->rank, receive->tag, comm, &arrival)
+             : MPI_Recv(area, capacity, MPI_BYTE, receive->rank, receive->tag, comm, &arrival);
+    if (likely(code == MPI_SUCCESS))
+        code = MPI_Get_count(&arrival, MPI_BYTE, &bytes);
+    status_set(status, receive->rank, receive->tag, bytes);
+    if (unlikely(code != MPI_SUCCESS))
+        return error_name_call(call, host_route_error(code, receive->rank, receive->tag, capacity));
+    lock_acquire();
+    stats_count_staged(STAT_staged_short_messages, bytes);
+    brief_reduce(brief, area, bytes);
+    lock_release();
+    return MPI_SUCCESS;
+}
+
+enum brief_progress brief_run(const struct half *send, const struct half *receive, MPI_Op op,
+                              MPI_Comm comm, const char *call, MPI_Status *status, int *code)
+{
+    struct brief brief;
+    *code = MPI_SUCCESS;
+    if (!brief_init(&brief, send, receive, op, comm))
+        return BRIEF_NOTHING;
+    if (brief.communicator->channel)
+        return run_on_engine(&brief, status);
+    if (receive && (brief.capacity > HOST_BYTES || brief.capacity >= host_route_stream_min(send)))
+        return BRIEF_NOTHING;
+    *code = run_on_host(&brief, comm, call, status);
+    return BRIEF_DONE;
+}
+
+bool brief_send(const struct half *send, MPI_Comm comm)
+{
+    struct brief brief;
+    return brief_init(&brief, send, NULL, MPI_OP_NULL, comm) && brief.communicator->channel &&
+           run_on_engine(&brief, MPI_STATUS_IGNORE) == BRIEF_DONE;
+}
