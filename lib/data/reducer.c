@@ -62,7 +62,6 @@ int reducer_init(struct reducer *reducer, MPI_Op op, MPI_Datatype type, const st
     const struct kernel *kernel = kernel_table[code];
     *reducer = (struct reducer){.needs_mpi = prefer_mpi && !copies && mpi_can_reduce(layout->value),
                                 .replaces = index == OP_REPLACE,
-                                .symmetric = kernel->mirror == kernel,
                                 .code = code,
                                 .kernel = kernel,
                                 .unit = copies ? 1 : layout->basic->size,

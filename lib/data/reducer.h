@@ -7,7 +7,6 @@
 struct reducer {
     bool needs_mpi; /* goes through MPI_Reduce_local, so only inside a user's call */
     bool replaces;  /* MPI_REPLACE */
-    bool symmetric; /* swapping the operands gives the same bits */
 
     int code;                    /* the kernel's */
     const struct kernel *kernel; /* NULL for a user op */

@@ -14,7 +14,8 @@ static int operands_choose_schedule(struct operands *operands, Accrue_Halo halo,
                                     MPI_Op op, enum direction direction)
 {
     const bool prefer_mpi = halo->channel->settings.kernels == KERNELS_MPI;
-    TRY(reducer_init(&operands->reducer, op, entry, operands->layout, prefer_mpi));
+    struct reducer *reducer = &operands->reducers[ACTION_REDUCE];
+    TRY(reducer_init(reducer, op, entry, operands->layout, prefer_mpi));
     if (halo->plan.kind != PLAN_FOLD) {
         operands->schedule = direction == UPDATE ? SCHEDULE_REVERSE : SCHEDULE_FORWARD;
         return MPI_SUCCESS;
@@ -22,12 +23,14 @@ static int operands_choose_schedule(struct operands *operands, Accrue_Halo halo,
     if (direction == UPDATE)
         return error_set(MPI_ERR_ARG, "halo is a shared or grid halo, which has no owners to "
                                       "update from");
-    const struct reducer *reducer = &operands->reducer;
-    operands->schedule =
-        reducer->symmetric && !reducer->needs_mpi ? SCHEDULE_SYMMETRIC : SCHEDULE_ANY_OP;
-    if (!halo->plan.schedules[operands->schedule].stores)
-        return MPI_SUCCESS;
-    return reducer_init(&operands->store, MPI_REPLACE, entry, operands->layout, prefer_mpi);
+    operands->schedule = SCHEDULE_ANY_OP;
+    if (!reducer->needs_mpi && reducer->kernel->mirror) {
+        operands->schedule = SCHEDULE_MIRRORED;
+        operands->reducers[ACTION_MIRROR] = *reducer;
+        operands->reducers[ACTION_MIRROR].kernel = reducer->kernel->mirror;
+    }
+    return reducer_init(&operands->reducers[ACTION_STORE], MPI_REPLACE, entry, operands->layout,
+                        prefer_mpi);
 }
 
 /* MPI_BOTTOM is NULL too, but goes with a type that holds addresses: none lies in the first page.
@@ -98,7 +101,7 @@ static int call_check(const struct call *call, struct operands *operands, MPI_Da
         return MPI_SUCCESS;
     if (!call->request)
         return error_set(MPI_ERR_ARG, "request is NULL");
-    return reducer_keep_type(&operands->reducer);
+    return reducer_keep_type(&operands->reducers[ACTION_REDUCE]);
 }
 
 static int call_run(const struct call *call, int nfields, void *const from[], void *const into[],

@@ -23,7 +23,7 @@ static void schedule_add_sends(struct schedule *schedule, const int ranks[], str
             continue;
         struct message *send = &schedule->sends[schedule->nsends++];
         send->rank = ranks[list];
-        schedule_extend(schedule, &send->from, list, false);
+        schedule_extend(schedule, &send->from, list, ACTION_REDUCE);
     }
 }
 
@@ -36,13 +36,13 @@ static void schedule_add_steps(struct schedule *schedule, const int ranks[], str
             continue;
         struct step *step = &schedule->steps[schedule->nsteps++];
         *step = (struct step){.rank = ranks[list], .follows = FOLLOWS_NOTHING};
-        schedule_extend(schedule, &step->into, list, false);
+        schedule_extend(schedule, &step->into, list, ACTION_REDUCE);
         if (ranks[list] != self)
             continue;
         while (ranks[sent] != self)
             sent++;
         step->rank = STEP_LOCAL;
-        schedule_extend(schedule, &step->from, sent++, false);
+        schedule_extend(schedule, &step->from, sent++, ACTION_REDUCE);
     }
 }
 

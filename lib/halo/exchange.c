@@ -42,7 +42,7 @@ static void exchange_bind_sink(const struct exchange *exchange, struct slice sli
             *part++ =
                 (struct sink_part){view_of_list(operands->into[f], operands->layout,
                                                 &exchange->halo->plan.lists[stretches[i].list]),
-                                   stretches[i].stores ? &operands->store : &operands->reducer};
+                                   &operands->reducers[stretches[i].action]};
     sink_init(sink, parts, (int)(part - parts));
     sink->limit = 0;
 }
@@ -159,8 +159,8 @@ static int exchange_result(const struct exchange *exchange)
 
 static void operands_release(struct operands *operands)
 {
-    if (operands->reducer.needs_mpi)
-        reducer_drop_type(&operands->reducer);
+    if (operands->reducers[ACTION_REDUCE].needs_mpi)
+        reducer_drop_type(&operands->reducers[ACTION_REDUCE]);
     layout_release(operands->layout);
 }
 

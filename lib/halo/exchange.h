@@ -14,8 +14,7 @@ struct operands {
     int nfields;
     void *const *from, *const *into;
     const struct layout *layout;
-    struct reducer reducer;
-    struct reducer store; /* if the schedule stores */
+    struct reducer reducers[ACTIONS]; /* past the first, only those that the schedule may use */
 };
 
 /* A step under way. A local one uses the receive's sink and results, but never starts it. */

@@ -6,8 +6,9 @@
  *
  *   inner    all copies are here. The others are folded into the head. Twins, which are two
  *            copies a common distance apart, are listed by distance so as to make boxes.
- *   pair     two copies, on two ranks. Under a symmetric op each side just adds the other's, with
- *            no order and no buffer. Most of a boundary is like this.
+ *   pair     two copies, on two ranks. Each side just reduces the other's into its own, the
+ *            higher with its operands swapped. That takes no buffer and no order among
+ *            neighbours, and most of a boundary is like this.
  *   general  the rest. c0 replaces the head unless it is the head, and the others are folded in
  *            rank by rank, this rank's own from a snapshot.
  *
@@ -193,13 +194,14 @@ struct draft {
     const struct fold *fold;
     const struct index_list *lists;
     struct schedule *schedule;
-    bool symmetric;
+    bool mirrored;
 };
 
-static void draft_extend(const struct draft *draft, struct slice *slice, int list, bool stores)
+static void draft_extend(const struct draft *draft, struct slice *slice, int list,
+                         enum action action)
 {
     if (draft->lists[list].count > 0)
-        schedule_extend(draft->schedule, slice, list, stores);
+        schedule_extend(draft->schedule, slice, list, action);
 }
 
 static void draft_add_step(const struct draft *draft, const struct step *step)
@@ -208,11 +210,11 @@ static void draft_add_step(const struct draft *draft, const struct step *step)
         draft->schedule->steps[draft->schedule->nsteps++] = *step;
 }
 
-static void draft_add_local_step(const struct draft *draft, int from, int into, bool stores)
+static void draft_add_local_step(const struct draft *draft, int from, int into, enum action action)
 {
     struct step step = {.rank = STEP_LOCAL, .late = from != ENTRIES, .follows = FOLLOWS_NOTHING};
-    draft_extend(draft, &step.from, from, false);
-    draft_extend(draft, &step.into, into, stores);
+    draft_extend(draft, &step.from, from, ACTION_REDUCE);
+    draft_extend(draft, &step.into, into, action);
     draft_add_step(draft, &step);
 }
 
@@ -221,36 +223,38 @@ static void draft_add_inner_steps(const struct draft *draft)
     const struct step late = {.rank = STEP_LOCAL, .late = true, .follows = FOLLOWS_NOTHING};
     int groups[INNER_GROUPS], ngroups = 0;
     for (int group = 0; group < INNER_GROUPS; group++) {
-        if (group == TWIN_DISTANCES || !draft->symmetric ||
+        if (group == TWIN_DISTANCES || !draft->mirrored ||
             draft->lists[INNER_HEADS + group].axes == 0) {
             groups[ngroups++] = group;
             continue;
         }
         struct step twins = late;
         twins.twin_distance = draft->fold->distances[group];
-        draft_extend(draft, &twins.into, INNER_HEADS + group, false);
+        draft_extend(draft, &twins.into, INNER_HEADS + group, ACTION_REDUCE);
         draft_add_step(draft, &twins);
     }
     for (int back = 0; back < 2; back++) {
         struct step step = late;
         for (int i = 0; i < ngroups; i++)
-            draft_extend(draft, &step.from, (back ? INNER_HEADS : INNER_OTHERS) + groups[i], false);
+            draft_extend(draft, &step.from, (back ? INNER_HEADS : INNER_OTHERS) + groups[i],
+                         ACTION_REDUCE);
         for (int i = 0; i < ngroups; i++)
-            draft_extend(draft, &step.into, (back ? INNER_OTHERS : INNER_HEADS) + groups[i], back);
+            draft_extend(draft, &step.into, (back ? INNER_OTHERS : INNER_HEADS) + groups[i],
+                         back ? ACTION_STORE : ACTION_REDUCE);
         draft_add_step(draft, &step);
     }
 }
 
-/* Without symmetry a pair is like any other point: the higher rank stores the lower's copy, then
+/* Without a mirror a pair is like any other point: the higher rank stores the lower's copy, then
    folds its own in. */
 static void draft_add_own_step(const struct draft *draft, int lower_neighbours)
 {
     struct step step = {.rank = STEP_LOCAL, .follows = FOLLOWS_NOTHING};
     struct slice *slices[] = {&step.from, &step.into};
     for (int side = 0; side < 2; side++) {
-        for (int i = 0; i < lower_neighbours && !draft->symmetric; i++)
-            draft_extend(draft, slices[side], neighbour_list(i, PAIRS), false);
-        draft_extend(draft, slices[side], side == 0 ? OWN_COPIES : OWN_HEADS, false);
+        for (int i = 0; i < lower_neighbours && !draft->mirrored; i++)
+            draft_extend(draft, slices[side], neighbour_list(i, PAIRS), ACTION_REDUCE);
+        draft_extend(draft, slices[side], side == 0 ? OWN_COPIES : OWN_HEADS, ACTION_REDUCE);
     }
     draft_add_step(draft, &step);
 }
@@ -260,24 +264,25 @@ static void draft_add_neighbour(const struct draft *draft, int neighbour)
     const int rank = draft->fold->neighbours[neighbour], pairs = neighbour_list(neighbour, PAIRS);
     struct message *send = &draft->schedule->sends[draft->schedule->nsends++];
     send->rank = rank;
-    draft_extend(draft, &send->from, pairs, false);
-    draft_extend(draft, &send->from, neighbour_list(neighbour, FIRSTS_OUT), false);
-    draft_extend(draft, &send->from, neighbour_list(neighbour, REST_OUT), false);
+    draft_extend(draft, &send->from, pairs, ACTION_REDUCE);
+    draft_extend(draft, &send->from, neighbour_list(neighbour, FIRSTS_OUT), ACTION_REDUCE);
+    draft_extend(draft, &send->from, neighbour_list(neighbour, REST_OUT), ACTION_REDUCE);
 
+    const enum action from_below = draft->mirrored ? ACTION_MIRROR : ACTION_STORE;
     struct step step = {.rank = rank};
     step.follows = draft->lists[pairs].count > 0 ? neighbour : FOLLOWS_NOTHING;
-    draft_extend(draft, &step.into, pairs, !draft->symmetric && rank < draft->fold->self);
-    draft_extend(draft, &step.into, neighbour_list(neighbour, FIRSTS_IN), true);
-    draft_extend(draft, &step.into, neighbour_list(neighbour, REST_IN), false);
+    draft_extend(draft, &step.into, pairs, rank > draft->fold->self ? ACTION_REDUCE : from_below);
+    draft_extend(draft, &step.into, neighbour_list(neighbour, FIRSTS_IN), ACTION_STORE);
+    draft_extend(draft, &step.into, neighbour_list(neighbour, REST_IN), ACTION_REDUCE);
     draft_add_step(draft, &step);
 }
 
 static void fold_schedule(const struct fold *fold, struct plan *plan, int which)
 {
     const struct draft draft = {fold, plan->lists, &plan->schedules[which],
-                                which == SCHEDULE_SYMMETRIC};
+                                which == SCHEDULE_MIRRORED};
     const int lower = fold_find(fold, fold->self);
-    draft_add_local_step(&draft, ENTRIES, ENTRIES, true);
+    draft_add_local_step(&draft, ENTRIES, ENTRIES, ACTION_STORE);
     draft.schedule->copy_steps = draft.schedule->nsteps;
     draft_add_inner_steps(&draft);
     for (int i = 0; i < lower; i++)
@@ -285,7 +290,7 @@ static void fold_schedule(const struct fold *fold, struct plan *plan, int which)
     draft_add_own_step(&draft, lower);
     for (int i = lower; i < fold->nneighbours; i++)
         draft_add_neighbour(&draft, i);
-    draft_add_local_step(&draft, SPREAD_HEADS, SPREAD_OTHERS, true);
+    draft_add_local_step(&draft, SPREAD_HEADS, SPREAD_OTHERS, ACTION_STORE);
 }
 
 static int fold_plan(struct fold *fold, struct notes *copies, struct index_list *entries,

@@ -63,10 +63,9 @@ struct index_list plan_range(int64_t first, int64_t count)
                                .strides = {1}};
 }
 
-void schedule_extend(struct schedule *schedule, struct slice *slice, int list, bool stores)
+void schedule_extend(struct schedule *schedule, struct slice *slice, int list, enum action action)
 {
     if (slice->count++ == 0)
         slice->first = schedule->nstretches;
-    schedule->stretches[schedule->nstretches++] = (struct stretch){list, stores};
-    schedule->stores |= stores;
+    schedule->stretches[schedule->nstretches++] = (struct stretch){list, action};
 }

@@ -8,10 +8,17 @@
 
 #include <stdbool.h>
 
+enum action {
+    ACTION_REDUCE, /* entry = incoming op entry */
+    ACTION_MIRROR, /* entry = entry op incoming */
+    ACTION_STORE,
+    ACTIONS
+};
+
 /* One list's entries, as a piece of a message. */
 struct stretch {
     int list;
-    bool stores; /* what arrives replaces the entries, whatever the op */
+    enum action action; /* if it is received into */
 };
 
 /* Consecutive stretches of a schedule. */
@@ -56,7 +63,6 @@ struct schedule {
     struct stretch *stretches;
     int nsends, nsteps, nstretches;
     int copy_steps;     /* the first steps, which an exchange in place leaves out */
-    bool stores;        /* some stretch does */
     bool reads_written; /* some index may be both read and written */
     struct bounds read, written;
     int runs_to_census; /* see survey.h */
@@ -64,9 +70,10 @@ struct schedule {
 
 enum plan_kind { PLAN_LISTS, PLAN_GHOSTS, PLAN_FOLD };
 
-/* Lists and ghosts go forward or in reverse. A fold has a shorter way for symmetric kernels. */
+/* Lists and ghosts go forward or in reverse. A fold has a shorter way for ops whose kernel has a
+ * mirror. */
 enum { SCHEDULE_FORWARD = 0, SCHEDULE_REVERSE = 1 };
-enum { SCHEDULE_SYMMETRIC = 0, SCHEDULE_ANY_OP = 1, SCHEDULES };
+enum { SCHEDULE_MIRRORED = 0, SCHEDULE_ANY_OP = 1, SCHEDULES };
 
 /* All zeros is empty. */
 struct plan {
@@ -90,7 +97,7 @@ void plan_free(struct plan *plan);
 struct index_list plan_range(int64_t first, int64_t count);
 
 /* Adds a stretch to `slice`, which is empty or ends at the schedule's last stretch. */
-void schedule_extend(struct schedule *schedule, struct slice *slice, int list, bool stores);
+void schedule_extend(struct schedule *schedule, struct slice *slice, int list, enum action action);
 
 static inline bool bounds_are_empty(struct bounds bounds)
 {

@@ -5,6 +5,12 @@
 
 enum { MEBIBYTE = 1 << 20 };
 
+/* On a busy machine each collective call of several ranks can take a time slice. */
+static int usual_count(int count)
+{
+    return harness.size == 1 || harness.large ? count : count / 50;
+}
+
 static void rings_come_and_go(int count)
 {
     for (int i = 0; i < count; i++) {
@@ -17,9 +23,9 @@ static void rings_come_and_go(int count)
 
 static void ten_thousand_halos_leave_nothing_behind(void)
 {
-    rings_come_and_go(500);
+    rings_come_and_go(usual_count(500));
     const int64_t before = harness_resident_bytes();
-    rings_come_and_go(10000);
+    rings_come_and_go(usual_count(10000));
     if (!harness.sanitized)
         EXPECT_BETWEEN(harness_resident_bytes() - before, INT64_MIN, MEBIBYTE);
 }
@@ -27,11 +33,11 @@ static void ten_thousand_halos_leave_nothing_behind(void)
 /* More than MPICH has communicators or windows. */
 static void thousands_of_halos_live_at_once(void)
 {
-    enum { COUNT = 3000 };
-    struct ring *rings = harness_alloc(COUNT * sizeof *rings);
-    for (int i = 0; i < COUNT; i++)
+    const int count = usual_count(3000);
+    struct ring *rings = harness_alloc((size_t)count * sizeof *rings);
+    for (int i = 0; i < count; i++)
         rings[i] = ring_create(2, harness_comm());
-    for (int i = 0; i < COUNT; i++) {
+    for (int i = 0; i < count; i++) {
         EXPECT_OK(ring_sum(&rings[i]));
         ring_expect(&rings[i], 1, 0);
         ring_free(&rings[i]);
@@ -105,8 +111,10 @@ static void a_halo_may_be_freed_inside_finalize(void)
     ring_expect(&ring, 1, 0);
 }
 
-HARNESS_MAIN("2 shm, 2 tcp only=a_halo_may_be_freed_inside_finalize, 2 shm large",
+HARNESS_MAIN("1 shm, 2 shm, 2 tcp only=a_halo_may_be_freed_inside_finalize, 2 shm large",
              TEST(a_halo_may_be_freed_inside_finalize),
              TEST(ten_thousand_halos_leave_nothing_behind), TEST(thousands_of_halos_live_at_once),
              TEST(a_grid_is_planned_from_its_surface),
+             LARGE_TEST(ten_thousand_halos_leave_nothing_behind),
+             LARGE_TEST(thousands_of_halos_live_at_once),
              LARGE_TEST(ten_million_ids_take_linear_memory))
