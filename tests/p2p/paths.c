@@ -94,6 +94,8 @@ static void short_messages_go_whole(void)
     } else if (harness.route == ROUTE_HOST) {
         expect_staged(APART, MPI_SUM, 8L * KIB - 8, "staged_short_bytes");
         expect_staged(LONE_RECEIVE, MPI_SUM, MIB, "staged_short_bytes");
+    } else if (harness.route == ROUTE_STAGED) {
+        expect_way(APART, MPI_SUM, 4L * KIB, "host_staged_bytes");
     } else {
         expect_streamed_if_possible(APART, 4L * KIB);
         expect_streamed_if_possible(LONE_RECEIVE, 4L * KIB);
