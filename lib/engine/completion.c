@@ -2,6 +2,7 @@
 #include "engine/request.h"
 #include "util/base.h"
 #include "util/error.h"
+#include "util/poke.h"
 
 /* A test takes what has arrived, but returns even if a peer never stops sending. */
 enum { TEST_PASSES = 64 };
@@ -88,7 +89,7 @@ static bool all_are_ready(int count, const Accrue_Request requests[])
         next = first_unready(next, count, requests);
     engine_leave();
     if (next < count)
-        engine_poke_host();
+        poke_host();
     return next == count;
 }
 

@@ -9,10 +9,9 @@
 #include "util/collective.h"
 #include "util/lifetime.h"
 #include "util/lock.h"
+#include "util/poke.h"
 
 #include <pthread.h>
-
-MPI_Comm engine_quiet_comm = MPI_COMM_NULL;
 
 /* Peers may still need grants and acknowledgements, so packets are served to the very end. */
 static void engine_stop(void)
@@ -31,7 +30,7 @@ static void engine_stop(void)
     lock_release();
     transports_stop();
     flows_free();
-    MPI_Comm_free(&engine_quiet_comm);
+    poke_stop();
 }
 
 static int start_parts(void)
@@ -39,18 +38,16 @@ static int start_parts(void)
     int watch_fd;
     transport_client = (struct transport_client){packet_arrive, flow_on_failure};
     TRY(helper_start(&watch_fd));
-    MPI_Comm quiet;
     lock_acquire();
     int code = transports_start(watch_fd);
     lock_release();
     if (code == MPI_SUCCESS)
-        code = CHECK_MPI(MPI_Comm_split(MPI_COMM_SELF, 0, 0, &quiet));
+        code = poke_start();
     if (code != MPI_SUCCESS) {
         helper_stop();
         transports_stop();
         return code;
     }
-    engine_quiet_comm = quiet;
     lifetime_at_end(engine_stop);
     return MPI_SUCCESS;
 }
@@ -58,8 +55,10 @@ static int start_parts(void)
 int engine_start(void)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static bool started;
     pthread_mutex_lock(&mutex);
-    const int code = engine_quiet_comm == MPI_COMM_NULL ? start_parts() : MPI_SUCCESS;
+    const int code = started ? MPI_SUCCESS : start_parts();
+    started = code == MPI_SUCCESS;
     pthread_mutex_unlock(&mutex);
     return code;
 }

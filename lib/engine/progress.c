@@ -1,12 +1,12 @@
 /* Progress: entering the engine, waiting in it, and work put off until later. */
 #include "engine/progress.h"
 
-#include "engine/engine.h"
 #include "engine/helper.h"
 #include "transport/transport.h"
 #include "util/base.h"
 #include "util/error.h"
 #include "util/lock.h"
+#include "util/poke.h"
 
 #include <sched.h>
 
@@ -105,21 +105,13 @@ bool engine_may_spin(void)
     return !core_is_shared && !chores_are_waiting();
 }
 
-/* A probe that finds nothing drives the host's progress, and changes nothing. */
-void engine_poke_host(void)
-{
-    int found;
-    if (engine_quiet_comm != MPI_COMM_NULL)
-        MPI_Iprobe(MPI_ANY_SOURCE, 0, engine_quiet_comm, &found, MPI_STATUS_IGNORE);
-}
-
 /* Without the lock, so that other threads get their turn too. */
 OUT_OF_LINE static void give_way(struct wait *wait, int64_t now)
 {
     const bool poke = now - wait->last_poke >= POKE_INTERVAL;
     lock_release();
     if (poke) {
-        engine_poke_host();
+        poke_host();
         wait->last_poke = now = clock_now();
     }
     sched_yield();

@@ -34,9 +34,6 @@ void engine_wait(struct wait *wait);
 /* Whether a caller may poll for a moment without serving anything else. */
 bool engine_may_spin(void);
 
-/* Gives the host MPI a turn, as a call that polls must. Called without the lock. */
-void engine_poke_host(void);
-
 /* MPI_Wait that serves the engine and gives way to other ranks. Called without the lock. */
 int engine_wait_mpi(MPI_Request *request, MPI_Status *status);
 

@@ -1,5 +1,6 @@
 /* The calls that complete updates: flushes, the fence and notifications. */
 #include "rma/link.h"
+#include "util/poke.h"
 
 #include <accrue.h>
 
@@ -157,7 +158,7 @@ static int win_test_notify(int counter, MPI_Count count, MPI_Win win, int *flag)
     *flag = window_take(window, counter, count);
     engine_leave();
     if (!*flag)
-        engine_poke_host();
+        poke_host();
     return MPI_SUCCESS;
 }
 
