@@ -35,7 +35,7 @@ const char *shortcut_peek(struct channel *channel, int rank, int tag, int64_t *b
                  !matcher_is_idle(&channel->matcher) || chaos_is_on()))
         return NULL;
     struct sighting next;
-    if (!shm_peek(peer, engine_may_spin() ? PEEK_SPINS : 0, &next))
+    if (!shm_peek(peer, engine_may_spin() ? PEEK_SPINS : 0, *bytes, &next))
         return NULL;
     const struct header *header = next.header;
     if (unlikely(header->kind != PACKET_START || header->flags != START_PUSHED ||

@@ -127,6 +127,17 @@ const char *inbox_payload(const struct inbox_port *port, const struct cell *cell
     return bytes > CELL_PAYLOAD ? payload_at(port, port->head.ring, bytes) : cell->payload;
 }
 
+/* Only a few lines: polling more takes them away from a writer that is still filling them. */
+void inbox_prefetch(const struct inbox_port *port, int64_t expected)
+{
+    const uint32_t bytes = (uint32_t)min64(expected, 4 * (int64_t)CACHE_LINE);
+    if (bytes <= CELL_PAYLOAD)
+        return;
+    const char *payload = payload_at(port, port->head.ring, bytes);
+    for (uint32_t at = 0; at < bytes; at += CACHE_LINE)
+        __builtin_prefetch(payload + at);
+}
+
 void inbox_pop(struct inbox_port *port, uint32_t bytes)
 {
     port->head = position_after(port, port->head, bytes);

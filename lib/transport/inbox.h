@@ -59,6 +59,9 @@ const struct cell *inbox_peek(const struct inbox_port *port);
 const char *inbox_payload(const struct inbox_port *port, const struct cell *cell, uint32_t bytes);
 void inbox_pop(struct inbox_port *port, uint32_t bytes);
 
+/* Fetches the start of the next payload along with its cell, which saves a trip between cores. */
+void inbox_prefetch(const struct inbox_port *port, int64_t expected);
+
 /* Sets the sleep flag, unless a packet is there or on its way. */
 bool inbox_listen(const struct inbox_port *port);
 void inbox_stop_listening(const struct inbox_port *port);

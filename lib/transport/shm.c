@@ -12,7 +12,7 @@
 
 #include <stdlib.h>
 
-enum { BEST_PAYLOAD = 16 * KIB, SELF_RING = 64 * KIB, MAX_NODE_SIZE = 1 << CELL_WRITER_BITS };
+enum { BEST_PAYLOAD = 64 * KIB, SELF_RING = 64 * KIB, MAX_NODE_SIZE = 1 << CELL_WRITER_BITS };
 
 /* A peer keeps the first inbox that it was given, so its packets never overtake each other. */
 struct shm_peer {
@@ -71,12 +71,15 @@ static void segment_pop(struct segment *segment, int64_t bytes)
     inbox_pop(&segment->port, (uint32_t)bytes);
 }
 
-bool shm_peek(const struct peer *peer, int spins, struct sighting *next)
+bool shm_peek(const struct peer *peer, int spins, int64_t expected, struct sighting *next)
 {
     const struct shm_peer *from = (const struct shm_peer *)peer;
+    const struct inbox_port *port = &from->segment->port;
     const struct cell *cell;
-    while (!(cell = inbox_peek(&from->segment->port)) && spins-- > 0)
+    for (inbox_prefetch(port, expected); !(cell = inbox_peek(port)) && spins > 0; spins--) {
         spin_pause();
+        inbox_prefetch(port, expected);
+    }
     return cell && cell_read(from->segment, cell, next) == from;
 }
 

@@ -26,8 +26,9 @@ struct sighting {
 };
 
 /* Whether the next packet in the inbox that `peer` writes to is from `peer`, after waiting up to
-   `spins` turns for there to be one. It stays there unless it is popped. */
-bool shm_peek(const struct peer *peer, int spins, struct sighting *next);
+   `spins` turns for there to be one. It stays there unless it is popped. `expected` is a guess at
+   its length. */
+bool shm_peek(const struct peer *peer, int spins, int64_t expected, struct sighting *next);
 void shm_pop(const struct peer *peer, int64_t bytes);
 
 bool shm_poll(void);
