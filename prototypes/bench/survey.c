@@ -187,17 +187,18 @@ static void accrue_ping_pong(void)
         accrue_send();
 }
 
-static void plain_wildcard(void)
+/* Not MPI_ANY_SOURCE, on which MPICH 5.0 itself hangs under MPIR_CVAR_NOLOCAL. */
+static void plain_any_tag(void)
 {
     plain_isend(0, peer);
-    plain_receive(MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    plain_receive(peer, MPI_ANY_TAG, 0);
     MPI_Waitall(1, plain_requests, statuses);
 }
 
-static void accrue_wildcard(void)
+static void accrue_any_tag(void)
 {
     accrue_isend(0);
-    accrue_receive(MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    accrue_receive(peer, MPI_ANY_TAG, 0);
     Accrue_Wait(requests, MPI_STATUS_IGNORE);
 }
 
@@ -314,7 +315,7 @@ static const struct pattern patterns[] = {
      {48, 2000, 500000},
      outgoing_rewrite,
      false},
-    {"wildcards", plain_wildcard, accrue_wildcard, 1, {48, 500000}, outgoing_rewrite, false},
+    {"any tag", plain_any_tag, accrue_any_tag, 1, {48, 500000}, outgoing_rewrite, false},
     {"late receiver", plain_late, accrue_late, 1, {50000, 1000000}, outgoing_rewrite, true},
     {"busy sender",
      plain_busy_sender,
