@@ -134,7 +134,7 @@ static void early_data_stays_within_the_buffer_setting(void)
 {
     flood(1000, 4000, 0.2);
     if (harness.engine)
-        EXPECT_BETWEEN(harness_stat("buffered_bytes_peak"), 1, 2L * MIB);
+        EXPECT_BETWEEN(harness_stat("buffered_bytes_peak"), harness.rank == 1, 2L * MIB);
 }
 
 static void the_steady_state_does_not_grow(void)

@@ -33,6 +33,13 @@ for side in 0 1; do
     ip -n "$node$side" link set wire up
     ip -n "$node$side" link set lo up
 done
+# UCX passes over a device that the kernel has not yet marked as running.
+for side in 0 1; do
+    for _ in $(seq 50); do
+        ip -n "$node$side" link show wire | grep -q 'state UP' && break
+        sleep 0.1
+    done
+done
 # Open MPI's ranks reach their launcher by TCP.
 export PMIX_MCA_ptl_tcp_if_include=wire PMIX_MCA_ptl_base_if_include=wire
 
