@@ -104,7 +104,7 @@ int channel_open(MPI_Comm comm, MPI_Info info, struct channel **channel)
 {
     struct communicator *owner;
     struct team *team;
-    TRY(communicator_get(comm, &owner));
+    TRY(communicator_attach(comm, &owner));
     TRY(team_get(owner, &team));
 
     const uint64_t id = team->next_channel++;

@@ -138,7 +138,7 @@ struct communicator *communicator_if_recent(MPI_Comm comm)
     return likely(known && known->handle == comm && comm != MPI_COMM_NULL) ? known : NULL;
 }
 
-OUT_OF_LINE static int look_up(MPI_Comm comm, struct communicator **communicator)
+OUT_OF_LINE int communicator_attach(MPI_Comm comm, struct communicator **communicator)
 {
     if (comm == MPI_COMM_NULL)
         return error_set(MPI_ERR_COMM, "comm is MPI_COMM_NULL");
@@ -147,7 +147,8 @@ OUT_OF_LINE static int look_up(MPI_Comm comm, struct communicator **communicator
     pthread_mutex_lock(&attach_mutex);
     const int code = find_or_attach(comm, communicator);
     pthread_mutex_unlock(&attach_mutex);
-    if (code == MPI_SUCCESS)
+    /* With a bad setting nothing is recent, so that every call goes on to report it. */
+    if (code == MPI_SUCCESS && settings_load() == MPI_SUCCESS)
         atomic_store_explicit(recent_entry(comm), *communicator, memory_order_release);
     return code;
 }
@@ -155,7 +156,10 @@ OUT_OF_LINE static int look_up(MPI_Comm comm, struct communicator **communicator
 int communicator_get(MPI_Comm comm, struct communicator **communicator)
 {
     *communicator = communicator_if_recent(comm);
-    return likely(*communicator) ? MPI_SUCCESS : look_up(comm, communicator);
+    if (likely(*communicator))
+        return MPI_SUCCESS;
+    TRY(communicator_attach(comm, communicator));
+    return settings_load();
 }
 
 int communicator_raise(const struct communicator *communicator, const char *call, int code)

@@ -23,6 +23,9 @@ struct communicator {
 /* Starts the library if need be. The result is borrowed: it is valid as long as `comm` is. */
 int communicator_get(MPI_Comm comm, struct communicator **communicator);
 
+/* The same, but leaves a bad setting for a collective caller to report on every rank. */
+int communicator_attach(MPI_Comm comm, struct communicator **communicator);
+
 /* The same with no call to MPI, or NULL. */
 struct communicator *communicator_if_recent(MPI_Comm comm);
 

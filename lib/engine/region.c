@@ -112,6 +112,7 @@ static int region_fill(struct region *region, const struct team *team, MPI_Aint 
 
 static int check_arguments(MPI_Aint size, const void *baseptr, const struct region *region)
 {
+    TRY(settings_load());
     if (size < 0)
         return error_set(MPI_ERR_ARG, "size is %lld", (long long)size);
     if (size > INT64_C(1) << 56)
@@ -126,7 +127,7 @@ static int region_create(MPI_Aint size, MPI_Comm comm, void *baseptr)
 {
     struct communicator *owner;
     struct team *team;
-    TRY(communicator_get(comm, &owner));
+    TRY(communicator_attach(comm, &owner));
     TRY(team_get(owner, &team));
     struct region *region = calloc(1, sizeof *region);
     int code = team_agree(team, check_arguments(size, baseptr, region));

@@ -289,15 +289,17 @@ bool ucx_take_leave(void)
 {
     bool parted = true;
     for (struct ucx_peer *to = peers; to; to = to->next) {
-        if (!to->endpoint || to->peer.failure)
+        if (!to->endpoint)
             continue;
+        /* A peer that was given up here may not know it, and would wait for its goodbye. */
         struct parcel *parcel = to->told_goodbye ? NULL : parcel_take(to, 0);
         if (parcel) {
             to->told_goodbye = true;
             parcel->wire.is_goodbye = true;
             parcel_send(parcel, parcel->payload, 0);
         }
-        parted = parted && to->told_goodbye && to->said_goodbye && to->backlog == 0;
+        parted = parted && (to->peer.failure ||
+                            (to->told_goodbye && to->said_goodbye && to->backlog == 0));
     }
     return parted;
 }

@@ -44,7 +44,7 @@ static int hook_finalize(void)
         return MPI_SUCCESS;
     if (phase == ENDED || !lifetime_mpi_is_running())
         return error_set(MPI_ERR_OTHER, "called before MPI_Init or after MPI_Finalize began");
-    TRY(settings_load());
+    (void)settings_load(); /* a bad value is reported by each call, collectively where need be */
     int key;
     TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL));
     TRY_MPI(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));

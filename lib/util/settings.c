@@ -229,6 +229,7 @@ static int apply_info_key(MPI_Info info, const char *key, struct settings *into)
 int settings_from_info(MPI_Info info, struct settings *result)
 {
     *result = settings;
+    TRY(settings_load());
     int count = 0;
     if (info != MPI_INFO_NULL)
         TRY_MPI(MPI_Info_get_nkeys(info, &count));
