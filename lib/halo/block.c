@@ -69,10 +69,9 @@ static int tiles_extend(const struct notes *tiles, const struct axis *axis, int6
 }
 
 /* Labels one parcel, of the one block, for each home. */
-static int block_find_homes(const struct team *team, const struct block *mine, struct notes *homes)
+static int block_find_homes(const struct team *team, const struct block *mine,
+                            const int64_t widths[GRID_AXES_MAX], struct notes *homes)
 {
-    int64_t widths[GRID_AXES_MAX];
-    TRY(tiles_choose_widths(team, mine, widths));
     if (block_is_empty(mine))
         return MPI_SUCCESS;
     TRY(notes_add(homes, 0, 0, 0));
@@ -121,11 +120,15 @@ static int home_introduce(const struct parcels *met, struct parcels *out)
     return code;
 }
 
-int block_find_neighbours(const struct team *team, const struct block *mine, struct blocks *found)
+int block_find_neighbours(const struct team *team, int code, const struct block *mine,
+                          struct blocks *found)
 {
     struct notes homes = {0};
     struct parcels met = {0}, out = {0}, in = {0};
-    int code = block_find_homes(team, mine, &homes);
+    int64_t widths[GRID_AXES_MAX];
+    TRY(tiles_choose_widths(team, mine, widths));
+    if (code == MPI_SUCCESS)
+        code = block_find_homes(team, mine, widths, &homes);
     code = discovery_exchange(team, code, &homes, mine, sizeof *mine, &met);
     if (code == MPI_SUCCESS)
         code = home_introduce(&met, &out);

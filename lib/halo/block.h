@@ -3,11 +3,10 @@
 #define ACCRUE_HALO_BLOCK_H
 
 #include "engine/team.h"
+#include "halo/plan.h"
 
 #include <stdbool.h>
 #include <stdint.h>
-
-enum { GRID_AXES_MAX = 8 };
 
 struct axis {
     int start, size, period;
@@ -44,6 +43,7 @@ bool block_is_empty(const struct block *block);
 /* Collective, as the calls of discovery.h are, but the error may be this rank's alone. Gives the
    other blocks that share a point with `mine`, in any order and perhaps more than once. Free
    their items even after an error. */
-int block_find_neighbours(const struct team *team, const struct block *mine, struct blocks *found);
+int block_find_neighbours(const struct team *team, int code, const struct block *mine,
+                          struct blocks *found);
 
 #endif

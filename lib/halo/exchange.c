@@ -8,20 +8,10 @@
 
 #include <inttypes.h>
 
-static struct view view_of_list(void *array, const struct layout *layout,
-                                const struct index_list *list)
-{
-    if (list->count == 0 || index_list_is_range(list)) {
-        const int64_t first = list->count > 0 ? list->min : 0;
-        return (struct view){address_add(array, first * layout->extent), layout, list->count, NULL};
-    }
-    return (struct view){array, layout, list->count, list};
-}
-
 static void exchange_bind_source(const struct exchange *exchange, struct slice slice,
                                  void *const arrays[], struct source *source)
 {
-    const struct operands *operands = &exchange->operands;
+    const struct operands *operands = exchange->operands;
     const struct stretch *stretches = &exchange->schedule->stretches[slice.first];
     struct view *views = exchange_views(exchange, slice), *view = views;
     for (int i = 0; i < slice.count; i++)
@@ -34,7 +24,7 @@ static void exchange_bind_source(const struct exchange *exchange, struct slice s
 static void exchange_bind_sink(const struct exchange *exchange, struct slice slice,
                                struct sink *sink)
 {
-    const struct operands *operands = &exchange->operands;
+    const struct operands *operands = exchange->operands;
     const struct stretch *stretches = &exchange->schedule->stretches[slice.first];
     struct sink_part *parts = exchange_parts(exchange, slice), *part = parts;
     for (int i = 0; i < slice.count; i++)
@@ -45,16 +35,6 @@ static void exchange_bind_sink(const struct exchange *exchange, struct slice sli
                                    &operands->reducers[stretches[i].action]};
     sink_init(sink, parts, (int)(part - parts));
     sink->limit = 0;
-}
-
-/* The addresses that the entries within `indices` lie between. */
-static struct bounds array_bounds(const void *array, const struct layout *layout,
-                                  struct bounds indices)
-{
-    const int64_t base = (int64_t)(intptr_t)array;
-    const int64_t first = indices.min * layout->extent, last = indices.max * layout->extent;
-    return (struct bounds){base + min64(first, last) + layout->true_lb,
-                           base + max64(first, last) + layout->true_ub - 1};
 }
 
 static bool operands_are_in_place(const struct operands *operands)
@@ -77,18 +57,13 @@ static void exchange_keep(struct exchange *exchange, struct source *source)
         exchange->error = MPI_ERR_NO_MEM;
 }
 
-/* Messages pair by their order alone. The tag keeps an update from ever being summed. */
-static int exchange_tag(const struct exchange *exchange)
-{
-    return exchange->halo->plan.kind == PLAN_FOLD ? 0 : exchange->operands.schedule;
-}
-
-static void exchange_start_sends(struct exchange *exchange, bool keep)
+/* `arrays` hold the values to send. If `keep`, they may change as soon as this returns. */
+static void exchange_start_sends(struct exchange *exchange, void *const arrays[], bool keep)
 {
     for (int i = 0; i < exchange->schedule->nsends; i++) {
         const struct message *message = &exchange->schedule->sends[i];
         struct send *send = &exchange->sends[i];
-        exchange_bind_source(exchange, message->from, exchange->operands.from, &send->source);
+        exchange_bind_source(exchange, message->from, arrays, &send->source);
         send->rank = message->rank;
         send->tag = exchange_tag(exchange);
         send->stable = !keep && !exchange->tangled;
@@ -98,32 +73,22 @@ static void exchange_start_sends(struct exchange *exchange, bool keep)
     }
 }
 
-static void exchange_prepare_local(struct exchange *exchange, const struct step *step,
-                                   struct intake *intake, bool keep)
+/* The same goes for `arrays` and `keep` here. */
+static void exchange_bind_steps(struct exchange *exchange, int first, int end, void *const arrays[],
+                                bool keep)
 {
-    const struct operands *operands = &exchange->operands;
-    exchange_bind_source(exchange, step->from, step->late ? operands->into : operands->from,
-                         &intake->source);
-    intake->receive.done = false;
-    intake->kept = !step->late && (keep || exchange->tangled);
-    if (intake->kept)
-        exchange_keep(exchange, &intake->source);
-}
-
-static void exchange_start_steps(struct exchange *exchange, bool keep)
-{
-    for (int i = exchange->first_step; i < exchange->schedule->nsteps; i++) {
+    for (int i = first; i < end; i++) {
         const struct step *step = &exchange->schedule->steps[i];
-        struct receive *receive = &exchange->intakes[i].receive;
-        exchange_bind_sink(exchange, step->into, &receive->sink);
-        if (step->rank == STEP_LOCAL) {
-            exchange_prepare_local(exchange, step, &exchange->intakes[i], keep);
+        struct intake *intake = &exchange->intakes[i];
+        exchange_bind_sink(exchange, step->into, &intake->receive.sink);
+        intake->receive.done = false;
+        if (step->rank != STEP_LOCAL)
             continue;
-        }
-        receive->rank = step->rank;
-        receive->tag = exchange_tag(exchange);
-        receive->exact = receive->greedy = true;
-        receive_start(receive, exchange->halo->channel, &exchange->request);
+        exchange_bind_source(exchange, step->from, step->late ? exchange->operands->into : arrays,
+                             &intake->source);
+        intake->kept = !step->late && (keep || exchange->tangled);
+        if (intake->kept)
+            exchange_keep(exchange, &intake->source);
     }
 }
 
@@ -149,7 +114,9 @@ static int step_result(const struct exchange *exchange, int index)
 static int exchange_result(const struct exchange *exchange)
 {
     if (unlikely(exchange->error != MPI_SUCCESS))
-        return error_no_memory("a copy of what the exchange sends");
+        return error_set(exchange->error, exchange->error == MPI_ERR_NO_MEM
+                                              ? "no memory for a copy of what the exchange sends"
+                                              : "could not reduce this rank's own entries");
     for (int i = exchange->first_step; i < exchange->schedule->nsteps; i++)
         TRY(step_result(exchange, i));
     for (int i = 0; i < exchange->schedule->nsends; i++)
@@ -169,7 +136,7 @@ static int exchange_finish(struct Accrue_Request_s *request, const char *call, M
     struct exchange *exchange = container_of(request, struct exchange, request);
     const int code = exchange_result(exchange);
     status_set_empty(status);
-    operands_release(&exchange->operands);
+    operands_release(exchange->operands);
     if (likely(code == MPI_SUCCESS)) {
         pool_return(exchange);
         return MPI_SUCCESS;
@@ -188,9 +155,24 @@ static const struct request_kind EXCHANGE_KIND = {.advance = steps_advance,
                                                   .commit = steps_commit,
                                                   .finish = exchange_finish};
 
-/* Nothing in the arrays changes until the request is committed. */
-static void exchange_begin(struct exchange *exchange, const struct operands *operands, bool blocks)
+/* Folds the wraps in what is to be sent, and gives the arrays that then hold it. */
+OUT_OF_LINE static void *const *exchange_wrap(struct exchange *exchange, const struct wraps *wraps)
 {
+    struct operands *operands = exchange->operands;
+    if (!exchange->wraps_due) {
+        exchange->error = wraps_fold(wraps, operands);
+        return operands->into;
+    }
+    exchange->error = shadow_fill(&exchange->shadow, wraps, operands);
+    operands->into = exchange->shadow.into;
+    return exchange->shadow.fields;
+}
+
+/* Unless it blocks, nothing in the arrays changes until the request is committed. False if there
+   is no memory, and then nothing has been sent. */
+static bool exchange_begin(struct exchange *exchange, bool blocks)
+{
+    const struct operands *operands = exchange->operands;
     struct plan *plan = &exchange->halo->plan;
     struct schedule *schedule = &plan->schedules[operands->schedule];
     const bool in_place = operands_are_in_place(operands);
@@ -199,32 +181,46 @@ static void exchange_begin(struct exchange *exchange, const struct operands *ope
     const bool overlap = blocks && operands_may_overlap(operands, schedule);
     /* Where one array lies askew in the other, indices say nothing about what collides. */
     const bool keep = !blocks || (overlap && !in_place);
+    const bool shadowed = plan->wraps && !(blocks && in_place);
+    if (shadowed && !shadow_reserve(&exchange->shadow, plan->wraps, operands))
+        return false;
+
     request_init(&exchange->request, &EXCHANGE_KIND);
     exchange->schedule = schedule;
-    exchange->operands = *operands;
     exchange->error = MPI_SUCCESS;
     exchange->tangled = overlap && !keep;
+    exchange->wraps_due = shadowed;
     exchange->first_step = in_place ? schedule->copy_steps : 0;
     steps_init(exchange);
-    exchange_start_sends(exchange, keep);
-    exchange_start_steps(exchange, keep);
+    void *const *sent = plan->wraps ? exchange_wrap(exchange, plan->wraps) : operands->from;
+    exchange_start_sends(exchange, sent, keep && !shadowed);
+    exchange_bind_steps(exchange, exchange->first_step, schedule->copy_steps, operands->from, keep);
+    exchange_bind_steps(exchange, schedule->copy_steps, schedule->nsteps, sent, keep && !shadowed);
+    steps_start(exchange, blocks);
+    return true;
 }
 
-static struct exchange *exchange_launch(Accrue_Halo halo, const struct operands *operands,
-                                        bool blocks)
+static struct exchange *exchange_launch(Accrue_Halo halo, struct operands *operands, bool blocks)
 {
     engine_enter();
     struct exchange *exchange = pool_take(halo, operands->nfields);
     if (likely(exchange)) {
-        exchange_begin(exchange, operands, blocks);
-        if (blocks)
+        if (!blocks)
+            exchange->kept = *operands;
+        exchange->operands = blocks ? operands : &exchange->kept;
+        if (unlikely(!exchange_begin(exchange, blocks))) {
+            pool_return(exchange);
+            exchange = NULL;
+        } else if (blocks && exchange->request.pending > 0) {
             request_wait(&exchange->request);
+        }
     }
     engine_leave();
     return exchange;
 }
 
-static int exchange_refuse(Accrue_Halo halo, struct operands *operands, const char *call)
+OUT_OF_LINE static int exchange_refuse(Accrue_Halo halo, struct operands *operands,
+                                       const char *call)
 {
     operands_release(operands);
     return halo_raise(halo, call, error_no_memory("an exchange"));

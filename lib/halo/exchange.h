@@ -5,17 +5,9 @@
 #include "engine/progress.h"
 #include "engine/transfer.h"
 #include "halo/halo.h"
+#include "halo/wraps.h"
 
 #include <stdatomic.h>
-
-/* A call's arguments, checked. Field f is read from from[f] and reduced into into[f]. */
-struct operands {
-    int schedule; /* which of the plan's */
-    int nfields;
-    void *const *from, *const *into;
-    const struct layout *layout;
-    struct reducer reducers[ACTIONS]; /* past the first, only those that the schedule may use */
-};
 
 /* A step under way. A local one uses the receive's sink and results, but never starts it. */
 struct intake {
@@ -32,10 +24,12 @@ struct exchange {
     atomic_bool in_flight; /* set under the lock; cleared without it */
 
     const struct schedule *schedule;
-    struct operands operands; /* `from` and `into` are stale once it has started */
-    int error;                /* a snapshot could not be made */
+    struct operands *operands; /* the blocking call's, or `kept`; `from` and `into` may be stale */
+    struct operands kept;
+    int error; /* of a snapshot or a wrap */
 
-    bool committed; /* the arrays may change */
+    bool running;   /* it is committed, and some step is not done */
+    bool wraps_due; /* they are folded when it is committed */
     bool tangled;   /* a step could change what has yet to be sent */
     bool released;  /* every step that waits only for the sends has been let go */
     int unread;     /* the first send that has not been read to its end */
@@ -48,16 +42,23 @@ struct exchange {
     struct view *views; /* these two have one for each field of each stretch */
     struct sink_part *parts;
     int field_capacity;
+    struct shadow shadow;
 };
 
 static inline struct view *exchange_views(const struct exchange *exchange, struct slice slice)
 {
-    return &exchange->views[(int64_t)slice.first * exchange->operands.nfields];
+    return &exchange->views[(int64_t)slice.first * exchange->operands->nfields];
 }
 
 static inline struct sink_part *exchange_parts(const struct exchange *exchange, struct slice slice)
 {
-    return &exchange->parts[(int64_t)slice.first * exchange->operands.nfields];
+    return &exchange->parts[(int64_t)slice.first * exchange->operands->nfields];
+}
+
+/* Messages pair by their order alone. The tag keeps an update from ever being summed. */
+static inline int exchange_tag(const struct exchange *exchange)
+{
+    return exchange->halo->plan.kind == PLAN_FOLD ? 0 : exchange->operands->schedule;
 }
 
 /* Both are called without the lock, take over the operands' references, and raise their errors. */

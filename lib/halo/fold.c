@@ -4,8 +4,7 @@
  * ... op (c2 op (c1 op c0)). Every rank computes that for itself, in its first copy, the point's
  * head, and then copies the head to its others. Points are of three kinds:
  *
- *   inner    all copies are here. The others are folded into the head. Twins, which are two
- *            copies a common distance apart, are listed by distance so as to make boxes.
+ *   inner    all copies are here. The others are folded into the head.
  *   pair     two copies, on two ranks. Each side just reduces the other's into its own, the
  *            higher with its operands swapped. That takes no buffer and no order among
  *            neighbours, and most of a boundary is like this.
@@ -21,35 +20,27 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A grid has one distance between twins for each axis that wraps around. */
-enum { TWIN_DISTANCES = 4, INNER_GROUPS = TWIN_DISTANCES + 1 };
-
 /* The lists of this rank alone come first, then those of each neighbour. */
 enum {
     ENTRIES,
+    INNER_HEADS,
+    INNER_OTHERS,
     OWN_COPIES,
     OWN_HEADS,
     SPREAD_HEADS,
     SPREAD_OTHERS,
-    INNER_HEADS, /* these two have a list for each distance, and a last for the rest */
-    INNER_OTHERS = INNER_HEADS + INNER_GROUPS,
-    OWN_LISTS = INNER_OTHERS + INNER_GROUPS
+    OWN_LISTS
 };
 enum { PAIRS, FIRSTS_OUT, REST_OUT, FIRSTS_IN, REST_IN, NEIGHBOUR_LISTS };
 
-enum {
-    LOCAL_STEPS = 5 + TWIN_DISTANCES,
-    OWN_STRETCHES = 6 + 4 * INNER_GROUPS,
-    NEIGHBOUR_STRETCHES = 8
-};
+enum { LOCAL_STEPS = 5, OWN_STRETCHES = 10, NEIGHBOUR_STRETCHES = 8 };
 
 struct fold {
     int self;
     int *neighbours; /* in rank order */
     int nneighbours;
-    int distances[TWIN_DISTANCES]; /* the first that were seen, then zeros */
-    int64_t *ends;                 /* of each list in `indices`, so far */
-    int *indices;                  /* NULL while the lists are only being measured */
+    int64_t *ends; /* of each list in `indices`, so far */
+    int *indices;  /* NULL while the lists are only being measured */
 };
 
 /* One point's copies, and which of them are this rank's. */
@@ -127,19 +118,6 @@ static void fold_add_general(struct fold *fold, const struct point *point)
     fold_add_own(fold, point, point->own + 1, SPREAD_OTHERS, SPREAD_HEADS);
 }
 
-static int fold_find_group(struct fold *fold, const struct point *point)
-{
-    if (point->end - point->copies > 2)
-        return TWIN_DISTANCES;
-    const int distance = point->copies[1].value - point->copies[0].value;
-    int group = 0;
-    while (group < TWIN_DISTANCES && fold->distances[group] && fold->distances[group] != distance)
-        group++;
-    if (group < TWIN_DISTANCES)
-        fold->distances[group] = distance;
-    return group;
-}
-
 static void fold_add_point(struct fold *fold, const struct note *copies, const struct note *end)
 {
     struct point point = {copies, end, copies, end};
@@ -148,8 +126,7 @@ static void fold_add_point(struct fold *fold, const struct note *copies, const s
     while (point.own_end[-1].rank != fold->self)
         point.own_end--;
     if (point.own == copies && point.own_end == end) {
-        const int group = fold_find_group(fold, &point);
-        fold_add_own(fold, &point, copies + 1, INNER_OTHERS + group, INNER_HEADS + group);
+        fold_add_own(fold, &point, copies + 1, INNER_OTHERS, INNER_HEADS);
     } else if (end - copies == 2) {
         const int other = copies[point.own == copies ? 1 : 0].rank;
         fold_add(fold, neighbour_list(fold_find(fold, other), PAIRS), point.own);
@@ -218,33 +195,6 @@ static void draft_add_local_step(const struct draft *draft, int from, int into, 
     draft_add_step(draft, &step);
 }
 
-static void draft_add_inner_steps(const struct draft *draft)
-{
-    const struct step late = {.rank = STEP_LOCAL, .late = true, .follows = FOLLOWS_NOTHING};
-    int groups[INNER_GROUPS], ngroups = 0;
-    for (int group = 0; group < INNER_GROUPS; group++) {
-        if (group == TWIN_DISTANCES || !draft->mirrored ||
-            draft->lists[INNER_HEADS + group].axes == 0) {
-            groups[ngroups++] = group;
-            continue;
-        }
-        struct step twins = late;
-        twins.twin_distance = draft->fold->distances[group];
-        draft_extend(draft, &twins.into, INNER_HEADS + group, ACTION_REDUCE);
-        draft_add_step(draft, &twins);
-    }
-    for (int back = 0; back < 2; back++) {
-        struct step step = late;
-        for (int i = 0; i < ngroups; i++)
-            draft_extend(draft, &step.from, (back ? INNER_HEADS : INNER_OTHERS) + groups[i],
-                         ACTION_REDUCE);
-        for (int i = 0; i < ngroups; i++)
-            draft_extend(draft, &step.into, (back ? INNER_OTHERS : INNER_HEADS) + groups[i],
-                         back ? ACTION_STORE : ACTION_REDUCE);
-        draft_add_step(draft, &step);
-    }
-}
-
 /* Without a mirror a pair is like any other point: the higher rank stores the lower's copy, then
    folds its own in. */
 static void draft_add_own_step(const struct draft *draft, int lower_neighbours)
@@ -284,7 +234,8 @@ static void fold_schedule(const struct fold *fold, struct plan *plan, int which)
     const int lower = fold_find(fold, fold->self);
     draft_add_local_step(&draft, ENTRIES, ENTRIES, ACTION_STORE);
     draft.schedule->copy_steps = draft.schedule->nsteps;
-    draft_add_inner_steps(&draft);
+    draft_add_local_step(&draft, INNER_OTHERS, INNER_HEADS, ACTION_REDUCE);
+    draft_add_local_step(&draft, INNER_HEADS, INNER_OTHERS, ACTION_STORE);
     for (int i = 0; i < lower; i++)
         draft_add_neighbour(&draft, i);
     draft_add_own_step(&draft, lower);

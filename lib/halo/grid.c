@@ -3,6 +3,7 @@
 #include "halo/constructors.h"
 #include "halo/discovery.h"
 #include "halo/fold.h"
+#include "halo/wraps.h"
 #include "util/base.h"
 
 #include <inttypes.h>
@@ -62,24 +63,58 @@ static int block_from_grid(const struct grid *grid, struct block *block)
     return block_check_volume(block);
 }
 
-/* Collective. All ranks must describe the same space. */
-static int grid_check_agreement(const struct team *team, int ndims, const struct block *mine)
+/* The least and the greatest of some numbers over all ranks. */
+enum {
+    PERIODS,
+    STARTS = GRID_AXES_MAX,
+    SIZES = 2 * GRID_AXES_MAX,
+    NDIMS = 3 * GRID_AXES_MAX,
+    NUMBERS
+};
+
+struct extremes {
+    int64_t least[NUMBERS], most[NUMBERS];
+};
+
+/* Collective. An empty block has no say about starts and sizes. */
+static int extremes_find(const struct team *team, int ndims, const struct block *mine,
+                         struct extremes *found)
 {
-    enum { NDIMS = GRID_AXES_MAX, VALUES };
-    int64_t most[2 * VALUES];
-    for (int i = 0; i < VALUES; i++) {
-        most[i] = i == NDIMS ? ndims : mine->axes[i].period;
-        most[VALUES + i] = -most[i];
+    int64_t values[2][NUMBERS] = {{[NDIMS] = ndims}};
+    for (int d = 0; d < GRID_AXES_MAX; d++) {
+        values[0][PERIODS + d] = mine->axes[d].period;
+        values[0][STARTS + d] = mine->axes[d].start;
+        values[0][SIZES + d] = mine->axes[d].size;
     }
-    TRY(discovery_reduce(team, most, COUNT_OF(most), MPI_MAX));
-    if (most[NDIMS] != -most[VALUES + NDIMS])
+    for (int i = 0; i < NUMBERS; i++) {
+        values[1][i] = -values[0][i];
+        if (i >= STARTS && i < NDIMS && block_is_empty(mine))
+            values[0][i] = values[1][i] = -INT64_MAX;
+    }
+    TRY(discovery_reduce(team, &values[0][0], 2 * NUMBERS, MPI_MAX));
+    for (int i = 0; i < NUMBERS; i++) {
+        found->most[i] = values[0][i];
+        found->least[i] = -values[1][i];
+    }
+    return MPI_SUCCESS;
+}
+
+static bool extremes_agree(const struct extremes *extremes, int number)
+{
+    return extremes->least[number] == extremes->most[number];
+}
+
+/* All ranks must describe the same space. */
+static int extremes_check(const struct extremes *extremes)
+{
+    if (!extremes_agree(extremes, NDIMS))
         return error_set(MPI_ERR_ARG, "ndims is %" PRId64 " on one rank and %" PRId64 " on another",
-                         -most[VALUES + NDIMS], most[NDIMS]);
-    for (int d = 0; d < ndims; d++)
-        if (most[d] != -most[VALUES + d])
+                         extremes->least[NDIMS], extremes->most[NDIMS]);
+    for (int d = 0; d < GRID_AXES_MAX; d++)
+        if (!extremes_agree(extremes, PERIODS + d))
             return error_set(MPI_ERR_ARG,
                              "periods[%d] is %" PRId64 " on one rank and %" PRId64 " on another", d,
-                             -most[VALUES + d], most[d]);
+                             extremes->least[PERIODS + d], extremes->most[PERIODS + d]);
     return MPI_SUCCESS;
 }
 
@@ -87,6 +122,42 @@ static int grid_check_agreement(const struct team *team, int ndims, const struct
 static int block_axis_at(const struct block *block, int level)
 {
     return block->order == MPI_ORDER_C ? level : GRID_AXES_MAX - 1 - level;
+}
+
+/* Moves the axes that are wraps from the block to the plan. */
+static int block_take_wraps(struct block *mine, const struct extremes *extremes, struct plan *plan)
+{
+    int64_t stride = 1;
+    for (int level = GRID_AXES_MAX - 1; level >= 0 && !block_is_empty(mine); level--) {
+        const int d = block_axis_at(mine, level);
+        struct axis *axis = &mine->axes[d];
+        if (extremes_agree(extremes, STARTS + d) && extremes_agree(extremes, SIZES + d) &&
+            axis->period < axis->size && axis->size <= 2 * (int64_t)axis->period) {
+            if (!plan->wraps)
+                plan->wraps = calloc(1, sizeof *plan->wraps);
+            if (!plan->wraps)
+                return error_no_memory("a halo's lists");
+            TRY(wraps_add(plan->wraps, block_volume(mine), stride, axis->size, axis->period));
+            axis->period = 0;
+        }
+        stride *= axis->size;
+    }
+    return MPI_SUCCESS;
+}
+
+static int wraps_find_shared(struct wraps *wraps, const struct notes *copies, int self)
+{
+    struct notes shared = {0};
+    int code = MPI_SUCCESS;
+    for (int64_t i = 0; i < copies->count && code == MPI_SUCCESS; i++)
+        if (copies->items[i].rank == self)
+            code = notes_add(&shared, copies->items[i].value, 0, 0);
+    if (code == MPI_SUCCESS)
+        code = notes_sort(&shared, NOTE_KEY);
+    if (code == MPI_SUCCESS)
+        code = wraps_set_shared(wraps, &shared);
+    notes_free(&shared);
+    return code;
 }
 
 /* A walk over the entries of one block, in index order, that are copies of my points. */
@@ -194,13 +265,18 @@ int plan_from_grid(struct plan *plan, const struct team *team, int code, struct 
     if (code == MPI_SUCCESS)
         code = block_from_grid(&grid, &mine);
     TRY(team_agree(team, code));
-    TRY(grid_check_agreement(team, grid.ndims, &mine));
+    struct extremes extremes;
+    TRY(extremes_find(team, grid.ndims, &mine, &extremes));
+    TRY(extremes_check(&extremes));
+    code = block_take_wraps(&mine, &extremes, plan);
 
-    struct blocks others;
+    struct blocks others = {0};
     struct notes copies = {0};
-    code = block_find_neighbours(team, &mine, &others);
+    code = block_find_neighbours(team, code, &mine, &others);
     if (code == MPI_SUCCESS)
         code = blocks_list_copies(&mine, &others, &copies);
+    if (code == MPI_SUCCESS && plan->wraps)
+        code = wraps_find_shared(plan->wraps, &copies, team->rank);
     if (code == MPI_SUCCESS)
         code = plan_from_copies(plan, team->rank, &copies, plan_range(0, block_volume(&mine)));
     free(others.items);

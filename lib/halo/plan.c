@@ -40,11 +40,23 @@ static void lists_free(struct index_list lists[], int count)
     free(lists);
 }
 
+static void wraps_free(struct wraps *wraps)
+{
+    for (int i = 0; i < wraps->count; i++) {
+        index_list_free(&wraps->axes[i].face);
+        index_list_free(&wraps->axes[i].shared_face);
+    }
+    index_list_free(&wraps->shared);
+    free(wraps);
+}
+
 void plan_free(struct plan *plan)
 {
     lists_free(plan->lists, plan->nlists);
     lists_free(plan->spare_lists, plan->nlists);
     free(plan->ranks);
+    if (plan->wraps)
+        wraps_free(plan->wraps);
     for (int i = 0; i < SCHEDULES; i++) {
         free(plan->schedules[i].sends);
         free(plan->schedules[i].steps);

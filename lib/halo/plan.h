@@ -47,9 +47,6 @@ struct step {
     /* A message that begins with the same list as this step, whose entries are distinct and in no
        other message or earlier step. Each can then change as soon as it has been sent. */
     int follows;
-
-    /* If not 0, a late step has no source: it folds each entry with its twin this far on. */
-    int twin_distance;
 };
 
 /* A range of indices; empty if min > max. */
@@ -68,6 +65,21 @@ struct schedule {
     int runs_to_census; /* see survey.h */
 };
 
+enum { GRID_AXES_MAX = 8 };
+
+/* An axis of a grid whose two faces are folded before anything is sent; see wraps.h. */
+struct wrap {
+    int64_t distance; /* in entries, from the lower face to the upper */
+    int64_t repeat;   /* and to the next stretch of the lower face */
+    struct index_list face, shared_face;
+};
+
+struct wraps {
+    int count;
+    struct wrap axes[GRID_AXES_MAX];
+    struct index_list shared; /* the entries that the schedules read */
+};
+
 enum plan_kind { PLAN_LISTS, PLAN_GHOSTS, PLAN_FOLD };
 
 /* Lists and ghosts go forward or in reverse. A fold has a shorter way for ops whose kernel has a
@@ -81,6 +93,7 @@ struct plan {
     int nlists;
     struct index_list *lists;
     struct schedule schedules[SCHEDULES];
+    struct wraps *wraps; /* or NULL */
 
     /* Lists and ghosts only. The first `nsend_lists` lists are sent, and the rest received. */
     int nsend_lists;

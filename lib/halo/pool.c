@@ -76,6 +76,7 @@ void pool_free(Accrue_Halo halo)
         struct exchange *exchange = halo->exchanges;
         halo->exchanges = exchange->next;
         exchange_free_room(exchange);
+        free((void *)exchange->shadow.fields);
         free(exchange);
     }
 }

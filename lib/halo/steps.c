@@ -2,7 +2,7 @@
  * are done, and nothing that it would change is still to be sent. What comes sooner is spilled. */
 #include "halo/steps.h"
 
-#include "halo/twins.h"
+#include "engine/shortcut.h"
 #include "util/stats.h"
 
 static struct exchange *exchange_of(struct Accrue_Request_s *request)
@@ -19,10 +19,10 @@ static bool steps_retry(struct chore *chore)
 
 void steps_init(struct exchange *exchange)
 {
-    exchange->committed = exchange->released = false;
+    exchange->running = exchange->released = false;
     exchange->unread = 0;
     exchange->turn = exchange->first_step;
-    exchange->request.pending += exchange->turn < exchange->schedule->nsteps;
+    exchange->request.pending++;
 }
 
 static void intake_apply_source(struct intake *intake, const struct view views[])
@@ -61,24 +61,13 @@ static void step_run_locally(struct exchange *exchange, const struct step *step,
     receive->done = true;
 }
 
-static void step_fold_twins(const struct exchange *exchange, const struct step *step,
-                            struct receive *receive)
-{
-    const struct sink_part *parts = exchange_parts(exchange, step->into);
-    for (int f = 0; f < exchange->operands.nfields; f++)
-        twins_fold(&parts[f].view, step->twin_distance, parts[f].reducer);
-    stats_count(STAT_self_packets, receive->sink.capacity);
-    receive->error = MPI_SUCCESS;
-    receive->done = true;
-}
-
 /* How much of a step's message may be applied before its turn. */
 static int64_t step_head_start(const struct exchange *exchange, const struct step *step)
 {
-    if (step->follows == FOLLOWS_NOTHING || exchange->operands.nfields == 0)
+    if (step->follows == FOLLOWS_NOTHING || exchange->operands->nfields == 0)
         return 0;
     const int64_t common =
-        view_bytes(&exchange_parts(exchange, step->into)->view) * exchange->operands.nfields;
+        view_bytes(&exchange_parts(exchange, step->into)->view) * exchange->operands->nfields;
     const int64_t sent = exchange->sends[step->follows].source.offset;
     return exchange->tangled ? min64(sent, common) : common;
 }
@@ -93,15 +82,61 @@ static void step_advance(struct exchange *exchange, int index)
     const bool is_open =
         (index == exchange->turn || !step->ordered) && (step->late || !exchange->tangled);
     if (step->rank == STEP_LOCAL) {
-        if (is_open && step->twin_distance != 0)
-            step_fold_twins(exchange, step, receive);
-        else if (is_open)
+        if (is_open)
             step_run_locally(exchange, step, intake);
         return;
     }
     const int64_t limit = is_open ? receive->sink.capacity : step_head_start(exchange, step);
     if (limit > receive->sink.limit)
         receive_open(receive, limit);
+}
+
+/* Reduces a one-packet message where it lies, if it is the next to arrive. */
+static bool step_take_shortcut(struct exchange *exchange, const struct step *step,
+                               struct receive *receive)
+{
+    struct channel *channel = exchange->halo->channel;
+    struct sink *sink = &receive->sink;
+    int64_t bytes = sink->capacity;
+    const char *payload = shortcut_peek(channel, step->rank, exchange_tag(exchange), &bytes);
+    if (!payload || bytes != sink->capacity)
+        return false;
+    sink->limit = bytes;
+    sink_put(sink, 0, payload, bytes, true);
+    shortcut_pop(channel, step->rank, bytes);
+    receive->error = sink->error;
+    receive->done = true;
+    return true;
+}
+
+/* With nothing left to send, a blocking exchange can take its steps one by one for as long as
+   their messages come in that order. */
+static void steps_take_shortcuts(struct exchange *exchange)
+{
+    for (; exchange->turn < exchange->schedule->nsteps; exchange->turn++) {
+        const struct step *step = &exchange->schedule->steps[exchange->turn];
+        struct intake *intake = &exchange->intakes[exchange->turn];
+        if (step->rank == STEP_LOCAL)
+            step_run_locally(exchange, step, intake);
+        else if (intake->receive.sink.needs_mpi ||
+                 !step_take_shortcut(exchange, step, &intake->receive))
+            return;
+    }
+    exchange->request.pending--;
+}
+
+void steps_start(struct exchange *exchange, bool blocks)
+{
+    if (blocks && exchange->request.pending == 1 && !exchange->wraps_due)
+        steps_take_shortcuts(exchange);
+    for (int i = exchange->turn; i < exchange->schedule->nsteps; i++) {
+        struct receive *receive = &exchange->intakes[i].receive;
+        receive->rank = exchange->schedule->steps[i].rank;
+        receive->tag = exchange_tag(exchange);
+        receive->exact = receive->greedy = true;
+        if (receive->rank != STEP_LOCAL)
+            receive_start(receive, exchange->halo->channel, &exchange->request);
+    }
 }
 
 static void steps_watch_sends(struct exchange *exchange)
@@ -118,7 +153,7 @@ void steps_advance(struct Accrue_Request_s *request)
 {
     struct exchange *exchange = exchange_of(request);
     const int nsteps = exchange->schedule->nsteps;
-    if (!exchange->committed || exchange->turn == nsteps)
+    if (!exchange->running)
         return;
     if (exchange->tangled)
         steps_watch_sends(exchange);
@@ -133,6 +168,7 @@ void steps_advance(struct Accrue_Request_s *request)
         return;
     if (unlikely(exchange->retry.run))
         chore_cancel(&exchange->retry);
+    exchange->running = false;
     request->pending--;
 }
 
@@ -149,8 +185,20 @@ bool steps_are_ready(const struct Accrue_Request_s *request)
     return true;
 }
 
+/* They go between the steps that copy one array to the other, and the rest. */
+static void steps_fold_wraps(struct exchange *exchange)
+{
+    for (; exchange->turn < exchange->schedule->copy_steps; exchange->turn++)
+        step_advance(exchange, exchange->turn);
+    if (exchange->error == MPI_SUCCESS)
+        exchange->error = wraps_fold(exchange->halo->plan.wraps, exchange->operands);
+}
+
 void steps_commit(struct Accrue_Request_s *request)
 {
-    exchange_of(request)->committed = true;
+    struct exchange *exchange = exchange_of(request);
+    if (exchange->wraps_due)
+        steps_fold_wraps(exchange);
+    exchange->running = true;
     request_advance(request);
 }

@@ -95,8 +95,34 @@ static struct copy *copies_in_order(const struct problem *problem, size_t *count
     return copies;
 }
 
+static void pool_fold_faces(const struct usage *usage, uint64_t *pool, int lower, int upper)
+{
+    for (int f = 0; f < usage->nfields; f++)
+        for (int v = 0; v < usage->width; v++) {
+            uint64_t *values = pool + usage->from[f] + v;
+            uint64_t *low = values + (int64_t)lower * usage->stride;
+            uint64_t *high = values + (int64_t)upper * usage->stride;
+            *low = *high = model_combine(usage->fold, *high, *low);
+        }
+}
+
+static void pool_fold_wraps(const struct run *run, int rank)
+{
+    const struct problem *problem = run->problem;
+    const struct share *share = &problem->shares[rank];
+    for (int level = 0, stride = 1; level < problem->ndims; level++) {
+        const int d = share->order == MPI_ORDER_C ? problem->ndims - 1 - level : level;
+        for (int i = 0; i < share->nentries && problem->wraps[d]; i++)
+            if (i / stride % share->sizes[d] >= problem->periods[d])
+                pool_fold_faces(run->usage, run->pools[rank], i - problem->periods[d] * stride, i);
+        stride *= share->sizes[d];
+    }
+}
+
 static void run_ids(const struct run *run)
 {
+    for (int rank = 0; rank < harness.size; rank++)
+        pool_fold_wraps(run, rank);
     size_t count;
     struct copy *copies = copies_in_order(run->problem, &count);
     for (size_t mine = 0, first = 0; mine < count; mine++) {

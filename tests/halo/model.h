@@ -31,6 +31,7 @@ struct share {
 struct problem {
     enum constructor constructor;
     int ndims, periods[MODEL_AXES];
+    bool wraps[MODEL_AXES]; /* the axes that each rank folds first; ids do not wrap along them */
     struct share shares[MODEL_RANKS];
 };
 
@@ -63,7 +64,7 @@ struct usage {
     int64_t pool_size;
 };
 
-/* Gives what `rank`'s pool should hold afterwards, for free(). */
+/* Gives what `rank`'s pool should hold afterwards, for free(). Spoils `pools`. */
 uint64_t *model_exchange(const struct problem *problem, const struct usage *usage,
                          uint64_t *const pools[], int rank);
 

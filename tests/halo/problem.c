@@ -144,8 +144,27 @@ static void problem_random_ids(struct problem *problem, struct rng *rng, int sca
     }
 }
 
+static bool axis_is_a_wrap(const struct problem *problem, int d)
+{
+    const struct share *last = NULL;
+    for (int rank = 0; rank < harness.size; rank++) {
+        const struct share *share = &problem->shares[rank];
+        bool empty = false;
+        for (int axis = 0; axis < problem->ndims; axis++)
+            empty |= share->sizes[axis] == 0;
+        if (!empty && last &&
+            (share->start[d] != last->start[d] || share->sizes[d] != last->sizes[d]))
+            return false;
+        last = empty ? last : share;
+    }
+    return last && last->sizes[d] > problem->periods[d] &&
+           last->sizes[d] <= 2 * problem->periods[d];
+}
+
 void problem_number_grid(struct problem *problem)
 {
+    for (int d = 0; d < problem->ndims; d++)
+        problem->wraps[d] = axis_is_a_wrap(problem, d);
     for (int rank = 0; rank < harness.size; rank++) {
         struct share *share = &problem->shares[rank];
         share->nentries = 1;
@@ -156,7 +175,7 @@ void problem_number_grid(struct problem *problem)
             for (int level = 0, rest = i; level < problem->ndims; level++) {
                 const int d = share->order == MPI_ORDER_C ? problem->ndims - 1 - level : level;
                 const int point = share->start[d] + rest % share->sizes[d];
-                const int period = problem->periods[d];
+                const int period = problem->wraps[d] ? 0 : problem->periods[d];
                 const int64_t place = period ? (point % period + period) % period : point + 16384;
                 share->ids[i] |= place << 15 * d;
                 rest /= share->sizes[d];
@@ -182,12 +201,19 @@ static void problem_random_grid(struct problem *problem, struct rng *rng, int sc
     const int side = side_for(scale, problem->ndims), order = pick(rng, 0, 4);
     for (int d = 0; d < problem->ndims; d++)
         problem->periods[d] = rng_one_in(rng, 3) ? 0 : pick(rng, 1 + side / 4, 2 * side);
+    const int alike = rng_one_in(rng, 2) ? pick(rng, 0, 15) : 0; /* a bit for each axis */
     for (int rank = 0; rank < harness.size; rank++) {
         struct share *share = &problem->shares[rank];
         share->order = (order == 4 ? rank : order) % 2 ? MPI_ORDER_C : MPI_ORDER_FORTRAN;
         for (int d = 0; d < problem->ndims; d++) {
             share->start[d] = pick(rng, -side / 2, side / 2);
             share->sizes[d] = rng_one_in(rng, 30) ? 0 : pick(rng, side / 2, side);
+            if (alike >> d & 1) {
+                share->start[d] = -1;
+                share->sizes[d] = side;
+                problem->periods[d] =
+                    rank == 0 ? pick(rng, (side + 1) / 2, side) : problem->periods[d];
+            }
         }
     }
     problem_number_grid(problem);

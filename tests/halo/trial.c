@@ -50,12 +50,12 @@ static struct trial trial_make(const struct problem *problem, struct rng *rng, s
         pools[rank] = pool_random(rng, usage.pool_size);
     const size_t bytes = (size_t)usage.pool_size * sizeof(uint64_t);
     struct trial trial = {.usage = usage, .placement = placement, .pool = harness_alloc(bytes)};
-    trial.expected = model_exchange(problem, &usage, pools, harness.rank);
-    trial.before = pools[harness.rank];
+    trial.before = harness_alloc(bytes);
+    memcpy(trial.before, pools[harness.rank], bytes);
     memcpy(trial.pool, trial.before, bytes);
+    trial.expected = model_exchange(problem, &usage, pools, harness.rank);
     for (int rank = 0; rank < harness.size; rank++)
-        if (rank != harness.rank)
-            free(pools[rank]);
+        free(pools[rank]);
     return trial;
 }
 

@@ -1,0 +1,149 @@
+/* Folding a block's opposite faces into each other, in place or in a shadow. */
+#include "halo/wraps.h"
+
+#include "data/sink.h"
+#include "util/list.h"
+
+#include <stdlib.h>
+
+/* This much of a face is reduced and then copied back, while it is still in cache. */
+enum { TILE_BYTES = 8 * KIB };
+
+int wraps_add(struct wraps *wraps, int64_t volume, int64_t stride, int size, int period)
+{
+    struct wrap *wrap = &wraps->axes[wraps->count++];
+    wrap->distance = period * stride;
+    wrap->repeat = size * stride;
+    const int64_t run = wrap->repeat - wrap->distance, count = volume / wrap->repeat * run;
+    int *indices = malloc((size_t)count * sizeof *indices);
+    if (!indices)
+        return error_no_memory("a halo's lists");
+    int *next = indices;
+    for (int64_t first = 0; first < volume; first += wrap->repeat)
+        for (int64_t index = first; index < first + run; index++)
+            *next++ = (int)index;
+    const int code = index_list_set(&wrap->face, indices, count);
+    free(indices);
+    return code;
+}
+
+/* The shared entries that lie on the wrap's lower face, or all of them. */
+static int shared_select(const struct notes *shared, const struct wrap *wrap, int indices[],
+                         struct index_list *list)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < shared->count; i++)
+        if (!wrap || shared->items[i].key % wrap->repeat < wrap->repeat - wrap->distance)
+            indices[count++] = (int)shared->items[i].key;
+    return index_list_set(list, indices, count);
+}
+
+int wraps_set_shared(struct wraps *wraps, const struct notes *shared)
+{
+    int *indices = malloc((size_t)(shared->count + 1) * sizeof *indices);
+    if (!indices)
+        return error_no_memory("a halo's lists");
+    int code = shared_select(shared, NULL, indices, &wraps->shared);
+    for (int i = 0; i < wraps->count && code == MPI_SUCCESS; i++)
+        code = shared_select(shared, &wraps->axes[i], indices, &wraps->axes[i].shared_face);
+    free(indices);
+    return code;
+}
+
+static int view_reduce(struct view from, struct view into, const struct reducer *reducer)
+{
+    const struct sink_part part = {into, reducer};
+    struct sink sink;
+    sink_init(&sink, &part, 1);
+    sink_put_view(&sink, 0, &from, true);
+    sink_finish(&sink, sink.capacity, true);
+    sink_clear(&sink);
+    return sink.error;
+}
+
+struct folder {
+    struct cursor cursor;
+    const struct kernel *kernel;
+    char *lower, *upper;
+};
+
+/* The upper face stands in for packed data whose blocks are as far apart as those in memory. */
+static void folder_visit(struct cursor *cursor, const struct run *run, int64_t offset,
+                         int64_t position)
+{
+    (void)position;
+    const struct folder *folder = container_of(cursor, struct folder, cursor);
+    const int64_t most = max64(1, TILE_BYTES / max64(run->bytes, CACHE_LINE));
+    struct run tile = {.bytes = run->bytes, .stride = run->stride, .step = run->stride};
+    for (int64_t done = 0; done < run->count; done += tile.count) {
+        const int64_t at = offset + run->stride * (run->indices ? run->indices[done] : done);
+        char *lower = address_add(folder->lower, at), *upper = address_add(folder->upper, at);
+        tile.count = run->indices ? 1 : min64(most, run->count - done);
+        folder->kernel->run(lower, upper, &tile);
+        copy_kernel.run(upper, lower, &tile);
+    }
+}
+
+static int face_fold(void *array, const struct index_list *face, int64_t distance,
+                     const struct operands *operands)
+{
+    const struct reducer *reducer = &operands->reducers[ACTION_REDUCE];
+    const struct view lower = view_of_list(array, operands->layout, face);
+    struct view upper = lower;
+    upper.base = address_add(lower.base, distance * lower.layout->extent);
+    if (operands->schedule == SCHEDULE_ANY_OP) {
+        TRY(view_reduce(upper, lower, reducer));
+        return view_reduce(lower, upper, &operands->reducers[ACTION_STORE]);
+    }
+    struct folder folder = {{folder_visit, true}, reducer->kernel, lower.base, upper.base};
+    struct shape levels[BOX_AXES];
+    cursor_walk(&folder.cursor, view_shape(&lower, lower.layout->shape, levels), 0,
+                view_bytes(&lower));
+    return MPI_SUCCESS;
+}
+
+int wraps_fold(const struct wraps *wraps, const struct operands *operands)
+{
+    for (int f = 0; f < operands->nfields; f++)
+        for (const struct wrap *wrap = wraps->axes; wrap < wraps->axes + wraps->count; wrap++)
+            TRY(face_fold(operands->into[f], &wrap->face, wrap->distance, operands));
+    return MPI_SUCCESS;
+}
+
+bool shadow_reserve(struct shadow *shadow, const struct wraps *wraps,
+                    const struct operands *operands)
+{
+    const struct bounds indices = {wraps->shared.min, wraps->shared.max};
+    const struct bounds used = array_bounds(NULL, operands->layout, indices);
+    const int64_t table = (2 * (int64_t)operands->nfields + 1) * (int64_t)sizeof(void *);
+    const int64_t each = wraps->shared.count > 0 ? used.max - used.min + CACHE_LINE : 0;
+    if (shadow->room < table + each * operands->nfields) {
+        free((void *)shadow->fields);
+        shadow->fields = (void **)malloc((size_t)(table + each * operands->nfields));
+        shadow->room = shadow->fields ? table + each * operands->nfields : 0;
+    }
+    if (!shadow->fields)
+        return false;
+    shadow->into = shadow->fields + operands->nfields;
+    for (int f = 0; f < operands->nfields; f++) {
+        shadow->into[f] = operands->into[f];
+        /* Aligned as the user's array is, for the sake of a user op. */
+        const char *base = address_add((char *)shadow->fields, table + f * each - used.min);
+        const uintptr_t skew = ((uintptr_t)operands->from[f] - (uintptr_t)base) % CACHE_LINE;
+        shadow->fields[f] = address_add(base, (int64_t)skew);
+    }
+    return true;
+}
+
+int shadow_fill(const struct shadow *shadow, const struct wraps *wraps,
+                const struct operands *operands)
+{
+    for (int f = 0; f < operands->nfields; f++) {
+        TRY(view_reduce(view_of_list(operands->from[f], operands->layout, &wraps->shared),
+                        view_of_list(shadow->fields[f], operands->layout, &wraps->shared),
+                        &operands->reducers[ACTION_STORE]));
+        for (const struct wrap *wrap = wraps->axes; wrap < wraps->axes + wraps->count; wrap++)
+            TRY(face_fold(shadow->fields[f], &wrap->shared_face, wrap->distance, operands));
+    }
+    return MPI_SUCCESS;
+}
