@@ -41,9 +41,10 @@ static bool elements_fit(const struct segment *segment, const struct destination
                       segment->bytes);
 }
 
-static __attribute__((cold)) int range_error(const struct segment *segment,
-                                             const struct destination *to)
+/* By value, so that the caller's copy can stay in registers. */
+OUT_OF_LINE static int range_error(const struct segment *segment, struct destination copy)
 {
+    const struct destination *to = &copy;
     const struct index_list *list = to->view.list;
     char culprit[64];
     if (list) {
@@ -67,13 +68,13 @@ static int range_check(const struct segment *segment, const struct destination *
     const struct index_list *list = to->view.list;
     const bool fits =
         elements_fit(segment, to, list ? list->min : 0, list ? list->max : to->view.count - 1);
-    return likely(fits) ? MPI_SUCCESS : range_error(segment, to);
+    return likely(fits) ? MPI_SUCCESS : range_error(segment, *to);
 }
 
 static int window_update_locked(struct window *window, int target, struct update *update)
 {
     if (unlikely(target == window->rank)) {
-        TRY(update_apply_here(update, &window->region));
+        TRY(update_apply_here(*update, &window->region));
         if (update->counter != NO_COUNTER)
             window->counters[update->counter]++;
         return MPI_SUCCESS;
@@ -171,24 +172,25 @@ static int win_accumulate_indexed(const void *buffer, MPI_Count count, const int
     return code;
 }
 
-int Accrue_Accumulate(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type,
-                      int target, MPI_Aint disp, MPI_Count target_count, MPI_Datatype target_type,
-                      MPI_Op op, MPI_Win win)
+FLATTEN int Accrue_Accumulate(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type,
+                              int target, MPI_Aint disp, MPI_Count target_count,
+                              MPI_Datatype target_type, MPI_Op op, MPI_Win win)
 {
     struct destination to = {target, disp, {.count = target_count}, target_type, op, NO_COUNTER};
     const int code = win_accumulate(origin, origin_count, origin_type, &to, win);
     return likely(code == MPI_SUCCESS) ? code : error_raise_win(win, __func__, code);
 }
 
-int Accrue_Accumulate_notify(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type,
-                             int target, MPI_Aint disp, MPI_Count target_count,
-                             MPI_Datatype target_type, MPI_Op op, int counter, MPI_Win win)
+FLATTEN int Accrue_Accumulate_notify(const void *origin, MPI_Count origin_count,
+                                     MPI_Datatype origin_type, int target, MPI_Aint disp,
+                                     MPI_Count target_count, MPI_Datatype target_type, MPI_Op op,
+                                     int counter, MPI_Win win)
 {
     struct destination to = {target, disp, {.count = target_count}, target_type, op, counter};
     int code = window_check_counter(counter);
     if (code == MPI_SUCCESS)
         code = win_accumulate(origin, origin_count, origin_type, &to, win);
-    return error_raise_win(win, __func__, code);
+    return likely(code == MPI_SUCCESS) ? code : error_raise_win(win, __func__, code);
 }
 
 int Accrue_Accumulate_indexed(const void *origin, MPI_Count count, MPI_Datatype entry, int target,

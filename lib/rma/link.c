@@ -210,18 +210,18 @@ static int link_step(struct link *link, struct update *update, struct loan *loan
     return link_gather(link, update);
 }
 
-int link_send(struct link *link, struct update *update)
+OUT_OF_LINE int link_send(struct link *link, struct update update)
 {
     if (unlikely(link->peer->failure))
         return peer_error(link->peer, link->rank);
     struct loan loan = {0};
     link->window->senders++;
-    int code = link_step(link, update, &loan);
-    while (code == MPI_SUCCESS && update_left(update) > 0) {
+    int code = link_step(link, &update, &loan);
+    while (code == MPI_SUCCESS && update_left(&update) > 0) {
         /* The helper stands back while this thread is in the engine, so serve arrivals here. */
         for (int pass = 0; pass < SERVING_PASSES && engine_progress(); pass++)
             continue;
-        code = link_step(link, update, &loan);
+        code = link_step(link, &update, &loan);
     }
     for (struct wait wait = {0}; loan.count > 0;)
         engine_wait(&wait);
@@ -229,7 +229,7 @@ int link_send(struct link *link, struct update *update)
     return code;
 }
 
-struct link *link_create(struct window *window, int rank)
+OUT_OF_LINE struct link *link_create(struct window *window, int rank)
 {
     struct link *link = malloc(sizeof *link);
     if (!link)

@@ -64,8 +64,9 @@ int link_signal(struct link *link, struct signal signal);
 /* Answers one more flush, now or as soon as there is room. */
 void link_answer(struct link *link);
 
-/* Returns once the update's origin has been read. */
-int link_send(struct link *link, struct update *update);
+/* Returns once the update's origin has been read. It is passed by value so that the short way
+   below can keep it in registers. */
+int link_send(struct link *link, struct update update);
 
 /* The same, at once for the commonest update: a short block with room in an open batch. */
 static inline int link_put(struct link *link, struct update *update)
@@ -73,7 +74,7 @@ static inline int link_put(struct link *link, struct update *update)
     const int64_t bytes = update->bytes;
     if (unlikely(update->shape || update->counter != NO_COUNTER || bytes > link->short_max ||
                  link->fill + (int64_t)sizeof(struct record) + bytes > link->room))
-        return link_send(link, update);
+        return link_send(link, *update);
     link->fill +=
         update_encode_block(update, link->batch->records + link->fill, update->offset, bytes);
     return MPI_SUCCESS;

@@ -81,8 +81,8 @@ static bool region_apply_indexed(const struct region *region, int64_t offset,
     return true;
 }
 
-static bool region_apply_repeat(const struct region *region, const struct record *record,
-                                struct reader *reader)
+OUT_OF_LINE static bool region_apply_repeat(const struct region *region,
+                                            const struct record *record, struct reader *reader)
 {
     struct repeat repeat;
     const struct kernel *kernel = kernel_for_blocks(record->code, record->bytes);
@@ -120,7 +120,7 @@ static bool region_apply_next(const struct region *region, struct reader *reader
     return data && region_apply_block(region, record.offset, record.code, data, record.bytes);
 }
 
-bool region_apply_records(const struct region *region, const char *records, int64_t bytes)
+FLATTEN bool region_apply_records(const struct region *region, const char *records, int64_t bytes)
 {
     struct reader reader = {.next = records, .left = bytes};
     while (reader.left > 0)

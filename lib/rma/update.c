@@ -31,7 +31,7 @@ struct encoder {
     bool full; /* a walk cannot be stopped, so the remaining runs are ignored */
 };
 
-int64_t update_mixed_grain(const struct layout *layout)
+OUT_OF_LINE int64_t update_mixed_grain(const struct layout *layout)
 {
     const bool is_small =
         layout->size <= MIXED_GRAIN_MAX && layout->shape->blocks <= MIXED_BLOCKS_MAX;
@@ -164,21 +164,20 @@ static bool update_reads_its_target(const struct update *update, const struct re
            start + max64(reach, 0) + origin->layout->true_ub > low;
 }
 
-int update_apply_here(const struct update *update, const struct region *region)
+OUT_OF_LINE int update_apply_here(struct update update, const struct region *region)
 {
     static const struct layout byte = {.size = 1, .extent = 1, .true_ub = 1, .dense = true};
-    if (update->bytes == 0)
+    if (update.bytes == 0)
         return MPI_SUCCESS;
-    struct update local = *update;
     char *copy = NULL;
-    if (unlikely(update_reads_its_target(update, region))) {
-        copy = malloc((size_t)update->bytes);
+    if (unlikely(update_reads_its_target(&update, region))) {
+        copy = malloc((size_t)update.bytes);
         if (!copy)
             return error_no_memory("a copy of an origin that overlaps its target");
-        view_pack(&update->origin, 0, copy, update->bytes);
-        local.origin = (struct view){.base = copy, .layout = &byte, .count = update->bytes};
+        view_pack(&update.origin, 0, copy, update.bytes);
+        update.origin = (struct view){.base = copy, .layout = &byte, .count = update.bytes};
     }
-    const bool applied = update_apply(&local, region);
+    const bool applied = update_apply(&update, region);
     free(copy);
     return applied ? MPI_SUCCESS : error_set(MPI_ERR_INTERN, "an update left the window");
 }

@@ -74,6 +74,6 @@ static inline int64_t update_encode_block(struct update *update, char *records, 
 }
 
 /* Applies an update whose target is this process. Under the lock. */
-int update_apply_here(const struct update *update, const struct region *region);
+int update_apply_here(struct update update, const struct region *region);
 
 #endif

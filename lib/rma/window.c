@@ -38,7 +38,7 @@ int window_look_up(MPI_Win win, struct window **window)
     return MPI_SUCCESS;
 }
 
-static int window_remember(MPI_Win win, struct recent *entry)
+OUT_OF_LINE static int window_remember(MPI_Win win, struct recent *entry)
 {
     const uint64_t now = era;
     struct window *window = NULL;
