@@ -1,6 +1,8 @@
 /* Sends updates: short ones gathered into batches, long blocks straight from the origin. */
 #include "rma/link.h"
 
+#include "util/outbound.h"
+
 #include <stdlib.h>
 
 /* While updates are streaming out, unfilled batches are sent this often, and no oftener. */
@@ -64,7 +66,7 @@ static bool link_try_signal(struct link *link, struct signal signal)
     if (!packet)
         return false;
     if (link->batch) {
-        memcpy(packet, link->batch->records + skip, (size_t)bytes);
+        outbound_copy(packet, link->batch->records + skip, bytes);
         link_drop_batch(link);
     }
     peer_commit(link->peer, &header, bytes);
@@ -167,23 +169,21 @@ static int link_gather(struct link *link, struct update *update)
 }
 
 /* Sends the next `bytes` of an update for one block, if there is room now. */
-static bool link_try_stream(struct link *link, struct update *update, int64_t bytes,
+static bool link_try_stream(const struct link *link, const struct update *update, int64_t bytes,
                             struct loan *loan)
 {
     struct header header = link_header(link, update_signal(update, bytes));
     header_address(&header, update->offset + update->done, update->code);
     const char *block = view_block(&update->origin);
-    if (block && peer_borrows(link->peer, bytes)) {
-        if (!peer_lend(link->peer, &header, block + update->done, bytes, loan))
-            return false;
-        update->done += bytes;
-        return true;
-    }
+    if (block && peer_borrows(link->peer, bytes))
+        return peer_lend(link->peer, &header, block + update->done, bytes, loan);
     char *packet = peer_claim(link->peer, bytes);
     if (!packet)
         return false;
-    if (bytes > 0)
-        update_read(update, packet, bytes);
+    if (block && bytes > 0)
+        outbound_copy(packet, block + update->done, bytes);
+    else
+        view_pack(&update->origin, update->done, packet, bytes);
     peer_commit(link->peer, &header, bytes);
     return true;
 }
@@ -196,6 +196,7 @@ static int link_stream(struct link *link, struct update *update, struct loan *lo
     struct wait wait = {0};
     while (!link_try_release(link) || !link_try_stream(link, update, bytes, loan))
         TRY(link_wait(link, &wait));
+    update->done += bytes;
     link->is_dirty = true;
     return MPI_SUCCESS;
 }
@@ -237,7 +238,7 @@ OUT_OF_LINE struct link *link_create(struct window *window, int rank)
     struct peer *peer = channel_peer(window->channel, rank);
     const int64_t chunk = window->channel->settings.chunk_size;
     const int64_t packet_bytes = chunk > 0 ? min64(chunk, peer->max_payload) : peer->best_payload;
-    *link = (struct link){.short_max = min64(packet_bytes / 8, window->batches.room / 2),
+    *link = (struct link){.short_max = min64(packet_bytes / 16, window->batches.room / 2),
                           .packet_bytes = packet_bytes,
                           .window = window,
                           .peer = peer,
