@@ -2,18 +2,21 @@
  * MPI_Win_lock_all, with every hint that applies, and with a target that waits in MPI. */
 #include "bench.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 
 enum { ORIGIN, TARGET };
-enum { FORCE = 3, FORCES = 4096, BUSY_SAMPLES = 5 };
+enum { FORCE = 3, FORCES = 4096, BURST = 64, RUN_UPDATES = 256, BUSY_SAMPLES = 5 };
 
 static const MPI_Count sizes[] = {24,       200,       KIB,    4 * KIB, 16 * KIB, 40008,
                                   64 * KIB, 256 * KIB, 600008, MIB,     8 * MIB,  64 * MIB};
 static const double busy_seconds = 0.3;
 
 static double *terms, *sums;
-static int count, repeats;
+static int count;          /* doubles in an update */
+static int burst, flushes; /* updates before each flush, and flushes in a run */
+static int spread;         /* places that a burst scatters over, a power of two */
 static bool is_allocated;
 static MPI_Win window;
 
@@ -55,25 +58,24 @@ static void terms_rewrite(int step)
     doubles_write(terms, count, step);
 }
 
-static void mpi_add(MPI_Aint disp)
+static MPI_Aint update_place(int i)
 {
-    MPI_Accumulate(terms, count, MPI_DOUBLE, peer, disp, count, MPI_DOUBLE, MPI_SUM, window);
+    return (MPI_Aint)((unsigned)i * 1237U & (unsigned)(spread - 1)) * count;
 }
 
-static void accrue_add(MPI_Aint disp)
+static void mpi_burst(void)
 {
-    Accrue_Accumulate(terms, count, MPI_DOUBLE, peer, disp, count, MPI_DOUBLE, MPI_SUM, window);
-}
-
-static void mpi_complete_one(void)
-{
-    mpi_add(0);
+    for (int i = 0; i < burst; i++)
+        MPI_Accumulate(terms, count, MPI_DOUBLE, peer, update_place(i), count, MPI_DOUBLE, MPI_SUM,
+                       window);
     MPI_Win_flush(peer, window);
 }
 
-static void accrue_complete_one(void)
+static void accrue_burst(void)
 {
-    accrue_add(0);
+    for (int i = 0; i < burst; i++)
+        Accrue_Accumulate(terms, count, MPI_DOUBLE, peer, update_place(i), count, MPI_DOUBLE,
+                          MPI_SUM, window);
     Accrue_Win_flush(peer, window);
 }
 
@@ -100,56 +102,72 @@ static void accrue_tell(int from, int doubles)
 
 static void origin_repeat(void (*operation)(void))
 {
-    for (int i = world_rank() == ORIGIN ? repeats : 0; i > 0; i--)
+    for (int i = world_rank() == ORIGIN ? flushes : 0; i > 0; i--)
         operation();
 }
 
 static void run_mpi_flushes(void)
 {
-    origin_repeat(mpi_complete_one);
+    origin_repeat(mpi_burst);
     mpi_tell(ORIGIN);
 }
 
 static void run_accrue_flushes(void)
 {
-    origin_repeat(accrue_complete_one);
+    origin_repeat(accrue_burst);
     accrue_tell(ORIGIN, 0);
 }
 
 static void run_helper_flushes(void)
 {
-    origin_repeat(accrue_complete_one);
+    origin_repeat(accrue_burst);
     mpi_tell(ORIGIN);
 }
 
-#define FLUSH_TITLE                                                                                \
-    ", in microseconds. The target waits in MPI_Recv for MPI, in Accrue_Win_wait_notify for "      \
-    "Accrue, and in MPI_Recv for helper, where Accrue's thread shares the target's core."
-
-static void sizes_measure(const char *name, const char *title, bool allocate)
+static void flushes_begin(const char *name, const char *subject)
 {
-    const struct table table = {
-        .name = name,
+    static char title[512];
+    static struct table table = {
         .title = title,
         .contenders = {{.name = "MPI", .role = BASELINE, .run = run_mpi_flushes},
                        {.name = "Accrue", .role = SUBJECT, .run = run_accrue_flushes},
                        {.name = "helper", .role = SUBJECT, .run = run_helper_flushes}}};
-    struct trial trial = {.rewrite = terms_rewrite, .singly = true};
+    table.name = name;
+    (void)snprintf(title, sizeof title,
+                   "%s, in microseconds an update. The target waits in MPI_Recv for MPI, in "
+                   "Accrue_Win_wait_notify for Accrue, and in MPI_Recv again for helper, where "
+                   "Accrue's thread competes with it for its core.",
+                   subject);
+    table_begin(&table);
+}
+
+static void flushes_measure(struct trial *trial)
+{
+    trial->rewrite = terms_rewrite;
+    trial->singly = true;
+    trial->operations = burst * flushes;
+    trial->result = sums;
+    trial->result_bytes = doubles_bytes((MPI_Count)count * spread);
+    table_measure(trial);
+}
+
+/* Short updates are repeated, so that the closing word counts for little. */
+static void sizes_measure(bool allocate, int longest_burst)
+{
+    struct trial trial = {0};
     MPI_Count largest = sizes[0];
     for (int i = 0; i < LENGTH(sizes); i++)
         if (trial_select(&trial, sizes[i], "%s", size_text(sizes[i])))
             largest = sizes[i];
     window_open(largest, allocate);
-    table_begin(&table);
     for (int i = 0; i < LENGTH(sizes); i++) {
-        if (!trial_select(&trial, sizes[i], "%s", size_text(sizes[i])))
-            continue;
+        const int updates = (int)fmax(1, fmin(RUN_UPDATES, (double)(2 * MIB) / (double)sizes[i]));
         count = (int)(sizes[i] / doubles_bytes(1));
-        /* Short updates are repeated, so that the closing word counts for little. */
-        trial.operations = repeats = sizes[i] <= 16 * KIB ? 32 : sizes[i] <= 64 * KIB ? 8 : 1;
-        trial.result = sums;
-        trial.result_bytes = sizes[i];
-        table_measure(&trial);
+        burst = updates < longest_burst ? updates : longest_burst;
+        flushes = updates / burst;
+        spread = 1;
+        if (trial_select(&trial, sizes[i], "%s", size_text(sizes[i])))
+            flushes_measure(&trial);
     }
     table_end();
     window_close();
@@ -157,77 +175,41 @@ static void sizes_measure(const char *name, const char *title, bool allocate)
 
 void suite_accumulate(void)
 {
-    sizes_measure("accumulate", "Accumulate and flush on the user's memory" FLUSH_TITLE, false);
+    flushes_begin("accumulate", "A flush after each update, on the user's memory");
+    sizes_measure(false, 1);
+    flushes_begin("bursts", "A flush after 64 updates or 2 MiB, on the user's memory");
+    sizes_measure(false, BURST);
 }
 
 void suite_allocated(void)
 {
-    sizes_measure("allocated", "Accumulate and flush on MPI_Win_allocate's memory" FLUSH_TITLE,
-                  true);
+    flushes_begin("allocated", "A flush after each update, on MPI_Win_allocate's memory");
+    sizes_measure(true, 1);
+    flushes_begin("allocated-bursts",
+                  "A flush after 64 updates or 2 MiB, on MPI_Win_allocate's memory");
+    sizes_measure(true, BURST);
 }
 
-static MPI_Aint force_place(int i)
+static const char *flavor_name(bool allocate)
 {
-    return (MPI_Aint)((unsigned)i * 1237U % FORCES) * FORCE;
-}
-
-static void mpi_stream(void)
-{
-    for (int i = 0; i < repeats; i++)
-        mpi_add(force_place(i));
-    MPI_Win_flush(peer, window);
-}
-
-static void accrue_stream(void)
-{
-    for (int i = 0; i < repeats; i++)
-        accrue_add(force_place(i));
-    Accrue_Win_flush(peer, window);
-}
-
-static void run_mpi_stream(void)
-{
-    if (world_rank() == ORIGIN)
-        mpi_stream();
-    mpi_tell(ORIGIN);
-}
-
-static void run_accrue_stream(void)
-{
-    if (world_rank() == ORIGIN)
-        accrue_stream();
-    accrue_tell(ORIGIN, 0);
-}
-
-static void run_helper_stream(void)
-{
-    if (world_rank() == ORIGIN)
-        accrue_stream();
-    mpi_tell(ORIGIN);
+    return allocate ? "MPI_Win_allocate" : "MPI_Win_create";
 }
 
 void suite_stream(void)
 {
     static const int lengths[] = {200, 2000, 20000};
-    static const struct table table = {
-        .name = "stream",
-        .title = "Each 24-byte update of a scattered stream that ends in one flush" FLUSH_TITLE,
-        .contenders = {{.name = "MPI", .role = BASELINE, .run = run_mpi_stream},
-                       {.name = "Accrue", .role = SUBJECT, .run = run_accrue_stream},
-                       {.name = "helper", .role = SUBJECT, .run = run_helper_stream}}};
-    struct trial trial = {.rewrite = terms_rewrite,
-                          .result_bytes = doubles_bytes((MPI_Count)FORCES * FORCE),
-                          .singly = true};
+    struct trial trial = {0};
     count = FORCE;
-    table_begin(&table);
+    flushes = 1;
+    spread = FORCES;
+    flushes_begin("stream", "Scattered 24-byte updates and then one flush");
     for (int allocate = 0; allocate <= 1; allocate++) {
-        window_open(trial.result_bytes, allocate);
-        trial.result = sums;
+        window_open(doubles_bytes((MPI_Count)FORCES * FORCE), allocate);
         for (int i = 0; i < LENGTH(lengths); i++) {
-            trial.operations = repeats = lengths[i];
-            if (trial_select(&trial, doubles_bytes(FORCE), "%d updates, %s", repeats,
-                             allocate ? "MPI_Win_allocate" : "MPI_Win_create"))
-                table_measure(&trial);
+            burst = lengths[i];
+            if (trial_select(&trial, doubles_bytes(FORCE), "%d updates, %s", burst,
+                             flavor_name(allocate)))
+                flushes_measure(&trial);
         }
         window_close();
     }
@@ -238,7 +220,7 @@ static void run_mpi_round_trip(void)
 {
     for (int from = ORIGIN; from <= TARGET; from++) {
         if (world_rank() == from)
-            mpi_complete_one();
+            mpi_burst();
         mpi_tell(from);
     }
 }
@@ -259,6 +241,7 @@ void suite_notify(void)
         .contenders = {{.name = "MPI", .role = BASELINE, .run = run_mpi_round_trip},
                        {.name = "Accrue", .role = SUBJECT, .run = run_accrue_round_trip}}};
     struct trial trial = {.rewrite = terms_rewrite};
+    burst = spread = 1;
     table_begin(&table);
     for (int allocate = 0; allocate <= 1; allocate++) {
         window_open(notified[LENGTH(notified) - 1], allocate);
@@ -267,7 +250,7 @@ void suite_notify(void)
             count = (int)(notified[i] / doubles_bytes(1));
             trial.result_bytes = notified[i];
             if (trial_select(&trial, notified[i], "%s, %s", size_text(notified[i]),
-                             allocate ? "MPI_Win_allocate" : "MPI_Win_create"))
+                             flavor_name(allocate)))
                 table_measure(&trial);
         }
         window_close();
@@ -276,7 +259,7 @@ void suite_notify(void)
 }
 
 /* The origin lets the target get well into its computing first. */
-static double busy_sample(void (*complete_one)(void))
+static double busy_sample(void (*operation)(void))
 {
     MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank() == TARGET) {
@@ -286,7 +269,7 @@ static double busy_sample(void (*complete_one)(void))
     }
     nanosleep(&(struct timespec){.tv_nsec = 5000000}, NULL);
     const double start = clock_now();
-    complete_one();
+    operation();
     return world_max(clock_now() - start);
 }
 
@@ -300,17 +283,17 @@ void suite_busy(void)
     struct trial trial = {0};
     double seconds[2][BUSY_SAMPLES];
     count = FORCE;
+    burst = spread = 1;
     table_begin(&table);
     for (int allocate = 0; allocate <= 1; allocate++) {
-        if (!trial_select(&trial, doubles_bytes(FORCE), "24 B, %s",
-                          allocate ? "MPI_Win_allocate" : "MPI_Win_create"))
+        if (!trial_select(&trial, doubles_bytes(FORCE), "24 B, %s", flavor_name(allocate)))
             continue;
         window_open(trial.bytes, allocate);
         terms[0] = 1;
         sums[0] = 0;
         for (int i = 0; i < BUSY_SAMPLES; i++) {
-            seconds[0][i] = busy_sample(mpi_complete_one);
-            seconds[1][i] = busy_sample(accrue_complete_one);
+            seconds[0][i] = busy_sample(mpi_burst);
+            seconds[1][i] = busy_sample(accrue_burst);
         }
         Accrue_Win_fence(window);
         if (world_max(sums[0]) != 2 * BUSY_SAMPLES)
