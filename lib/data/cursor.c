@@ -21,6 +21,17 @@ static void walk_copies(struct cursor *cursor, const struct shape *inner, int64_
                         const int *indices, struct stretch *rest);
 static void walk_spans(struct cursor *cursor, const struct shape *shape, struct stretch *rest);
 
+static bool shape_is_run(const struct shape *shape)
+{
+    return shape->kind == SHAPE_REPEAT && shape->inner->kind == SHAPE_BLOCK;
+}
+
+static struct run shape_run(const struct shape *shape)
+{
+    const int64_t size = shape->inner->size;
+    return (struct run){shape->count, size, shape->stride, size, shape->indices};
+}
+
 ALWAYS_INLINE void walk(struct cursor *cursor, const struct shape *shape, struct stretch *stretch)
 {
     stretch->offset += shape->offset;
@@ -29,9 +40,8 @@ ALWAYS_INLINE void walk(struct cursor *cursor, const struct shape *shape, struct
         cursor->visit(cursor, &run, stretch->offset + stretch->from, stretch->position);
     } else if (shape->kind != SHAPE_REPEAT) {
         walk_spans(cursor, shape, stretch);
-    } else if (shape->inner->kind == SHAPE_BLOCK && stretch->bytes == shape->size) {
-        const int64_t size = shape->inner->size;
-        const struct run run = {shape->count, size, shape->stride, size, shape->indices};
+    } else if (shape_is_run(shape) && stretch->bytes == shape->size) {
+        const struct run run = shape_run(shape);
         cursor->visit(cursor, &run, stretch->offset + shape->inner->offset, stretch->position);
     } else {
         walk_copies(cursor, shape->inner, shape->stride, shape->indices, stretch);
@@ -58,23 +68,41 @@ static void crosswise_visit(struct cursor *cursor, const struct run *run, int64_
     struct crosswise *crosswise = container_of(cursor, struct crosswise, cursor);
     crosswise->copies.bytes = run->bytes;
     for (int64_t i = 0; i < run->count; i++)
-        crosswise->outer->visit(crosswise->outer, &crosswise->copies,
-                                offset + run->stride * (run->indices ? run->indices[i] : i),
+        crosswise->outer->visit(crosswise->outer, &crosswise->copies, offset + run_place(run, i),
                                 position + run->step * i);
 }
 
-/* Visits some whole copies of `inner`, at least one and at most copies->count, and says how many.
- */
+/* Each copy is one and the same run, such as a row of a face. */
+static void walk_rows(struct cursor *cursor, const struct shape *row, const struct run *copies,
+                      int64_t offset, int64_t position)
+{
+    const struct run run = shape_run(row);
+    offset += row->offset + row->inner->offset;
+    for (int64_t i = 0; i < copies->count; i++)
+        cursor->visit(cursor, &run, offset + run_place(copies, i), position + copies->step * i);
+}
+
+static void walk_tile(struct cursor *cursor, const struct shape *inner, const struct run *copies,
+                      int64_t offset, int64_t position)
+{
+    struct crosswise crosswise = {{.visit = crosswise_visit}, cursor, *copies};
+    walk(&crosswise.cursor, inner, &(struct stretch){0, inner->size, offset, position});
+}
+
+/* Visits as many whole copies of `inner` as there is a quick way for, and says how many. */
 static int64_t walk_whole_copies(struct cursor *cursor, const struct shape *inner,
                                  struct run *copies, int64_t offset, int64_t position)
 {
     if (inner->kind == SHAPE_BLOCK) {
         cursor->visit(cursor, copies, offset + inner->offset, position);
-        return copies->count;
+    } else if (cursor->interleaves && inner->blocks <= FEW_BLOCKS && copies->count > FEW_BLOCKS) {
+        copies->count = min64(copies->count, TILE_COPIES);
+        walk_tile(cursor, inner, copies, offset, position);
+    } else if (shape_is_run(inner)) {
+        walk_rows(cursor, inner, copies, offset, position);
+    } else {
+        return 0;
     }
-    copies->count = min64(copies->count, TILE_COPIES);
-    struct crosswise crosswise = {{.visit = crosswise_visit}, cursor, *copies};
-    walk(&crosswise.cursor, inner, &(struct stretch){0, inner->size, offset, position});
     return copies->count;
 }
 
@@ -82,25 +110,21 @@ static void walk_copies(struct cursor *cursor, const struct shape *inner, int64_
                         const int *indices, struct stretch *rest)
 {
     const int64_t size = inner->size;
-    const bool is_block = inner->kind == SHAPE_BLOCK;
-    const bool in_runs = is_block || (cursor->interleaves && inner->blocks <= FEW_BLOCKS &&
-                                      rest->bytes > FEW_BLOCKS * size);
     int64_t copy = rest->from / size;
     for (int64_t within = rest->from % size; rest->bytes > 0; within = 0) {
-        if (in_runs && within == 0 && rest->bytes >= size) {
-            struct run copies = {rest->bytes / size, size, stride, size,
-                                 indices ? indices + copy : NULL};
-            const int64_t offset = rest->offset + (indices ? 0 : stride * copy);
-            const int64_t count = walk_whole_copies(cursor, inner, &copies, offset, rest->position);
-            stretch_advance(rest, count * size);
-            copy += count;
-        } else {
-            const int64_t bytes = min64(rest->bytes, size - within);
-            const int64_t offset = rest->offset + stride * (indices ? indices[copy] : copy);
-            walk(cursor, inner, &(struct stretch){within, bytes, offset, rest->position});
-            stretch_advance(rest, bytes);
-            copy++;
-        }
+        struct run copies = {rest->bytes / size, size, stride, size,
+                             indices ? indices + copy : NULL};
+        const int64_t offset = rest->offset + (indices ? 0 : stride * copy);
+        const int64_t count =
+            within == 0 && copies.count > 0
+                ? walk_whole_copies(cursor, inner, &copies, offset, rest->position)
+                : 0;
+        const int64_t bytes = count > 0 ? count * size : min64(rest->bytes, size - within);
+        if (count == 0)
+            walk(cursor, inner,
+                 &(struct stretch){within, bytes, offset + run_place(&copies, 0), rest->position});
+        stretch_advance(rest, bytes);
+        copy += max64(count, 1);
     }
 }
 

@@ -27,14 +27,14 @@ ALWAYS_INLINE lanes lanes_load(const char *from, size_t bytes)
     uint64_t word = 0;
     uint32_t half = 0;
     if (bytes == sizeof all) {
-        memcpy(&all, from, bytes);
+        memcpy(&all, from, sizeof all);
         return all;
     }
     if (bytes == sizeof word) {
-        memcpy(&word, from, bytes);
+        memcpy(&word, from, sizeof word);
         return (lanes){word, 0};
     }
-    memcpy(&half, from, bytes);
+    memcpy(&half, from, bytes < sizeof half ? bytes : sizeof half);
     return (lanes)(half_lanes){half, 0, 0, 0};
 }
 
@@ -43,11 +43,11 @@ ALWAYS_INLINE void lanes_store(char *to, lanes all, size_t bytes)
     const uint64_t word = all[0];
     const uint32_t half = ((half_lanes)all)[0];
     if (bytes == sizeof all)
-        memcpy(to, &all, bytes);
+        memcpy(to, &all, sizeof all);
     else if (bytes == sizeof word)
-        memcpy(to, &word, bytes);
+        memcpy(to, &word, sizeof word);
     else
-        memcpy(to, &half, bytes);
+        memcpy(to, &half, bytes < sizeof half ? bytes : sizeof half);
 }
 
 #define COMBINE_LANES(type, FORMULA, at, size)                                                     \
@@ -140,7 +140,7 @@ enum { ALIGN_MIN = 1024 };
     {                                                                                              \
         const struct run each = *run;                                                              \
         for (int64_t i = 0; i < each.count; i++) {                                                 \
-            char *block = memory + each.stride * (each.indices ? each.indices[i] : i);             \
+            char *block = memory + run_place(&each, i);                                            \
             for (int64_t at = 0; at < each.bytes; at += (WIDTH))                                   \
                 name##_one(block + at, packed + each.step * i + at);                               \
         }                                                                                          \

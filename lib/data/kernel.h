@@ -58,6 +58,11 @@ struct run {
     const int *indices;
 };
 
+static inline int64_t run_place(const struct run *run, int64_t block)
+{
+    return run->stride * (run->indices ? run->indices[block] : block);
+}
+
 /* memory = packed op memory, block by block in order. Neither side need be aligned, and a block
    holds whole values. */
 struct kernel {

@@ -132,7 +132,7 @@ static void values_visit(struct cursor *cursor, const struct run *run, int64_t o
     const int64_t count = is_array ? run->count : run->bytes / basic->size;
     const int64_t together = is_array || basic->dense ? count : 1;
     for (int64_t i = 0; i < blocks; i++) {
-        const int64_t block = offset + run->stride * (run->indices ? run->indices[i] : i);
+        const int64_t block = offset + run_place(run, i);
         for (int64_t j = 0; j < count && values->error == MPI_SUCCESS; j += together)
             values->error = reduction_apply(
                 &values->reduction, values->data + position + run->step * i + j * basic->size,
