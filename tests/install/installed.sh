@@ -30,7 +30,8 @@ fortran_builds_with_pkg_config() {
 }
 
 a_project_builds_with_cmake() {
-    cmake -S "$here" -B "$work/cmake" -DCMAKE_PREFIX_PATH="$prefix" -DWITH_FORTRAN="${MPIFC:+ON}"
+    FC=$MPIFC cmake -S "$here" -B "$work/cmake" -DCMAKE_PREFIX_PATH="$prefix" \
+        -DWITH_FORTRAN="${MPIFC:+ON}"
     MAKEFLAGS='' cmake --build "$work/cmake"
     for program in "$work"/cmake/user_*; do
         "$LAUNCH" 2 "$program"
