@@ -10,7 +10,9 @@
 
 /* Formulas on the type `vector`, where a comparison gives all ones or all zeros in each lane. */
 #define MASKED(mask, v) ((__typeof__(mask))(v) & (mask))
-#define SELECT(mask, a, b) ((b) ^ (__typeof__(b))MASKED(mask, (a) ^ (b)))
+#define SELECT(mask, a, b)                                                                         \
+    ((__typeof__(b))((__typeof__(mask))(b) ^                                                       \
+                     MASKED(mask, (__typeof__(mask))(a) ^ (__typeof__(mask))(b))))
 #define TRUTH(mask, like) ((__typeof__(like))(-(mask)))
 
 #define VECTOR_MAX(in, buf) SELECT((in) > (buf), in, buf)

@@ -33,7 +33,7 @@ static void derived_free(struct derived *derived)
     free(derived);
 }
 
-void layout_count(const struct layout *layout, int change)
+OUT_OF_LINE void layout_count(const struct layout *layout, int change)
 {
     struct derived *derived = container_of(layout, struct derived, layout);
     if (atomic_fetch_add_explicit(&derived->references, change, memory_order_acq_rel) == -change)
@@ -158,7 +158,7 @@ static int cache_fill(MPI_Datatype type, const char *name, const struct layout *
     return code;
 }
 
-int layout_find(MPI_Datatype type, const char *name, const struct layout **layout)
+OUT_OF_LINE int layout_find(MPI_Datatype type, const char *name, const struct layout **layout)
 {
     if (type == MPI_DATATYPE_NULL || !type)
         return error_set(MPI_ERR_TYPE, "%s is %s", name,

@@ -27,8 +27,8 @@ static int view_diagnose(const void *buffer, MPI_Count count, const char *const 
     return MPI_SUCCESS;
 }
 
-int view_check_arguments(const void *buffer, MPI_Count count, const char *const names[3],
-                         const struct layout *layout)
+OUT_OF_LINE int view_check_arguments(const void *buffer, MPI_Count count,
+                                     const char *const names[3], const struct layout *layout)
 {
     const int code = view_diagnose(buffer, count, names, layout);
     if (code != MPI_SUCCESS)
@@ -36,8 +36,8 @@ int view_check_arguments(const void *buffer, MPI_Count count, const char *const 
     return code;
 }
 
-const struct shape *view_shape(const struct view *view, const struct shape *element,
-                               struct shape levels[BOX_AXES])
+OUT_OF_LINE const struct shape *view_shape(const struct view *view, const struct shape *element,
+                                           struct shape levels[BOX_AXES])
 {
     if (view->list)
         return index_list_shape(view->list, element, view->layout->extent, levels);
@@ -47,7 +47,7 @@ const struct shape *view_shape(const struct view *view, const struct shape *elem
     return levels;
 }
 
-void view_pack(const struct view *view, int64_t from, char *packed, int64_t bytes)
+OUT_OF_LINE void view_pack(const struct view *view, int64_t from, char *packed, int64_t bytes)
 {
     if (bytes == 0)
         return;
