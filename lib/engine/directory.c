@@ -65,6 +65,35 @@ static int exchange_addresses(const struct team *team, struct directory *directo
     return gather_varying(team, directory);
 }
 
+static const char *address_of(struct directory *directory, int rank)
+{
+    const char *varying = directory->varying + directory->varying_count * (size_t)rank;
+    for (size_t i = 0; i < directory->address_length; i++) {
+        if (directory->varies[i])
+            directory->address[i] = *varying++;
+    }
+    return directory->address;
+}
+
+/* Only a team in the world's own order will do, so that all such teams give the same tree. */
+static int plant_tree(const struct team *team, struct directory *directory)
+{
+    int likeness;
+    TRY_MPI(MPI_Comm_compare(team->comm, MPI_COMM_WORLD, &likeness));
+    if (likeness != MPI_CONGRUENT)
+        return MPI_SUCCESS;
+    const int64_t child = 2 * (int64_t)team->rank + 1;
+    const int64_t kin[] = {team->rank > 0 ? (team->rank - 1) / 2 : team->size, child, child + 1};
+    bool added = true;
+    lock_acquire();
+    for (int i = 0; i < COUNT_OF(kin) && added; i++)
+        added = kin[i] >= team->size ||
+                ucx_add_kin(i == 0 ? KIN_PARENT : KIN_CHILD, directory->processes[kin[i]],
+                            address_of(directory, (int)kin[i]), directory->address_length);
+    lock_release();
+    return team_agree(team, added ? MPI_SUCCESS : error_no_memory("an address"));
+}
+
 static int directory_fill(const struct team *team, struct directory *directory)
 {
     TRY(collective_allgather(&this_process, directory->processes, sizeof this_process, team->comm));
@@ -73,7 +102,10 @@ static int directory_fill(const struct team *team, struct directory *directory)
         TRY(team_agree(team, link_node(team, &needs_ucx)));
     if (needs_ucx && directory->choice == TRANSPORT_SHM)
         return error_set(MPI_ERR_ARG, "ACCRUE_TRANSPORT is shm, and the communicator spans nodes");
-    return needs_ucx ? exchange_addresses(team, directory) : MPI_SUCCESS;
+    if (!needs_ucx)
+        return MPI_SUCCESS;
+    TRY(exchange_addresses(team, directory));
+    return plant_tree(team, directory);
 }
 
 int directory_create(const struct team *team, enum transport_choice choice,
@@ -108,16 +140,6 @@ void directory_free(struct directory *directory)
     free(directory);
 }
 
-static struct peer *connect_by_ucx(struct directory *directory, int rank)
-{
-    const char *varying = directory->varying + directory->varying_count * (size_t)rank;
-    for (size_t i = 0; i < directory->address_length; i++) {
-        if (directory->varies[i])
-            directory->address[i] = *varying++;
-    }
-    return ucx_peer(directory->processes[rank], directory->address, directory->address_length);
-}
-
 OUT_OF_LINE struct peer *directory_connect(struct directory *directory, int rank)
 {
     const uint64_t process = directory->processes[rank];
@@ -125,8 +147,9 @@ OUT_OF_LINE struct peer *directory_connect(struct directory *directory, int rank
     if (directory->choice != TRANSPORT_UCX || process == this_process)
         peer = shm_peer(process);
     if (!peer)
-        peer = directory->varying && process != this_process ? connect_by_ucx(directory, rank)
-                                                             : peer_out_of_memory();
+        peer = directory->varying && process != this_process
+                   ? ucx_peer(process, address_of(directory, rank), directory->address_length)
+                   : peer_out_of_memory();
     directory->peers[rank] = peer;
     return peer;
 }

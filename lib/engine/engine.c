@@ -13,16 +13,34 @@
 
 #include <pthread.h>
 
+/* MPICH 4.0 over TCP hangs in MPI_Finalize if one rank makes progress while another is already
+   closing its connections (pmodels/mpich PR 6596). So whatever needs MPI comes before this wait,
+   which pokes MPI only when some rank is so late that it may be waiting for this one. */
+static void take_leave(void)
+{
+    const int64_t late = clock_now() + SECOND / 2;
+    const struct timespec nap = {.tv_nsec = 100 * (long)MICROSECOND};
+    engine_enter();
+    while (!ucx_take_leave()) {
+        if (engine_progress())
+            continue;
+        engine_leave();
+        if (clock_now() > late)
+            poke_host();
+        nanosleep(&nap, NULL);
+        engine_enter();
+    }
+    engine_leave();
+}
+
 /* Peers may still need grants and acknowledgements, so packets are served to the very end. */
 static void engine_stop(void)
 {
-    struct wait wait = {0};
     engine_enter();
     engine_duties++;
-    while (!ucx_take_leave())
-        engine_wait(&wait);
     engine_leave();
-    shm_rendezvous();
+    shm_stop();
+    take_leave();
     helper_stop();
 
     lock_acquire();

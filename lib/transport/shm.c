@@ -275,7 +275,18 @@ int shm_link(MPI_Comm node)
     return code;
 }
 
-void shm_rendezvous(void)
+static void segment_free(struct segment *segment)
+{
+    if (segment->node == MPI_COMM_NULL) {
+        free(segment->port.inbox);
+    } else {
+        (void)shared_window_free(&segment->window);
+        MPI_Comm_free(&segment->node);
+    }
+    free(segment);
+}
+
+void shm_stop(void)
 {
     lock_acquire();
     for (const struct segment *segment = segments; segment; segment = segment->next) {
@@ -284,20 +295,16 @@ void shm_rendezvous(void)
             (void)collective_barrier(segment->node);
         lock_acquire();
     }
+    struct segment *doomed = segments;
+    segments = NULL;
+    for (const struct segment *segment = doomed; segment; segment = segment->next) {
+        for (int i = 0; i < segment->size; i++)
+            peer_fail(&segment->writers[i]->peer, "MPI_Finalize has begun");
+    }
     lock_release();
-}
-
-void shm_stop(void)
-{
-    while (segments) {
-        struct segment *segment = segments;
-        segments = segment->next;
-        if (segment->node == MPI_COMM_NULL) {
-            free(segment->port.inbox);
-        } else {
-            (void)shared_window_free(&segment->window);
-            MPI_Comm_free(&segment->node);
-        }
-        free(segment);
+    while (doomed) {
+        struct segment *next = doomed->next;
+        segment_free(doomed);
+        doomed = next;
     }
 }

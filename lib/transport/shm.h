@@ -9,10 +9,8 @@
 /* Links every pair in `node`, and takes the communicator over. Collective, without the lock. */
 int shm_link(MPI_Comm node);
 
-/* Collective over each node that was linked, without the lock: waits until all have come. */
-void shm_rendezvous(void);
-
-/* Without the lock, when nothing else runs. */
+/* Collective over each node that was linked, without the lock. The helper thread must go on serving
+   the inboxes until all have come. */
 void shm_stop(void);
 
 /* NULL if the process is not linked. This process always is, memory permitting. */

@@ -25,7 +25,6 @@ int transports_start(int watch_fd)
 void transports_stop(void)
 {
     ucx_stop();
-    shm_stop();
     chaos_stop();
     doorbell_close();
     peers_free();

@@ -30,6 +30,8 @@ struct ucx_peer {
     ucp_ep_h endpoint;
     uint32_t sent;
     int64_t backlog;
+    enum kinship kinship;
+    bool wanted; /* to be connected, once that is possible */
     bool told_goodbye, said_goodbye;
 };
 
@@ -216,22 +218,36 @@ static void peer_connect(struct ucx_peer *to)
         peer_fail(&to->peer, ucs_status_string(status));
 }
 
-struct peer *ucx_peer(uint64_t process, const char *address, size_t length)
+static struct ucx_peer *peer_introduce(uint64_t process, const char *address, size_t length)
 {
     struct ucx_peer *to = peer_obtain(process);
-    if (!to)
-        return peer_out_of_memory();
-    if (to->endpoint || to->address || to->peer.failure)
-        return &to->peer;
+    if (!to || to->endpoint || to->address || to->peer.failure)
+        return to;
     to->address = malloc(length);
     if (!to->address)
-        return peer_out_of_memory();
+        return NULL;
     memcpy(to->address, address, length);
-    if (polling)
-        must_connect = true;
-    else
+    return to;
+}
+
+struct peer *ucx_peer(uint64_t process, const char *address, size_t length)
+{
+    struct ucx_peer *to = peer_introduce(process, address, length);
+    if (!to)
+        return peer_out_of_memory();
+    if (to->address && polling)
+        must_connect = to->wanted = true;
+    else if (to->address)
         peer_connect(to);
     return &to->peer;
+}
+
+bool ucx_add_kin(enum kinship kinship, uint64_t process, const char *address, size_t length)
+{
+    struct ucx_peer *kin = peer_introduce(process, address, length);
+    if (kin)
+        kin->kinship = kinship;
+    return kin;
 }
 
 OUT_OF_LINE bool ucx_poll(void)
@@ -244,7 +260,7 @@ OUT_OF_LINE bool ucx_poll(void)
     if (unlikely(must_connect)) {
         must_connect = false;
         for (struct ucx_peer *to = peers; to; to = to->next) {
-            if (to->address)
+            if (to->address && to->wanted)
                 peer_connect(to);
         }
     }
@@ -283,23 +299,41 @@ void ucx_stop_listening(void)
         epoll_ctl(watch, EPOLL_CTL_DEL, worker.fd, NULL);
 }
 
-/* A barrier would need a communicator over all peers, which the user may never have had. Instead
-   no connection closes until both of its ends have reached MPI_Finalize. */
+static bool heard_from(enum kinship kinship)
+{
+    const struct ucx_peer *to = peers;
+    while (to && (to->kinship != kinship || to->said_goodbye || to->peer.failure))
+        to = to->next;
+    return !to;
+}
+
+/* Also to a peer that was given up here: it may not know that, and would wait. */
+static void say_goodbye(struct ucx_peer *to)
+{
+    struct parcel *parcel = to->told_goodbye ? NULL : parcel_take(to, 0);
+    if (!parcel)
+        return;
+    to->told_goodbye = true;
+    parcel->wire.is_goodbye = true;
+    parcel_send(parcel, parcel->payload, 0);
+}
+
+/* No connection closes until both of its ends have said goodbye. Where there is a tree, goodbyes
+   climb it before any others are said, so that all ranks leave together. */
 bool ucx_take_leave(void)
 {
-    bool parted = true;
+    const bool subtree_came = heard_from(KIN_CHILD);
+    const bool all_came = subtree_came && heard_from(KIN_PARENT);
+    bool parted = all_came;
     for (struct ucx_peer *to = peers; to; to = to->next) {
+        if (to->address)
+            peer_connect(to);
         if (!to->endpoint)
             continue;
-        /* A peer that was given up here may not know it, and would wait for its goodbye. */
-        struct parcel *parcel = to->told_goodbye ? NULL : parcel_take(to, 0);
-        if (parcel) {
-            to->told_goodbye = true;
-            parcel->wire.is_goodbye = true;
-            parcel_send(parcel, parcel->payload, 0);
-        }
-        parted = parted && (to->peer.failure ||
-                            (to->told_goodbye && to->said_goodbye && to->backlog == 0));
+        if (to->kinship == KIN_PARENT ? subtree_came : all_came)
+            say_goodbye(to);
+        parted = parted &&
+                 (to->peer.failure || (to->told_goodbye && to->said_goodbye && to->backlog == 0));
     }
     return parted;
 }

@@ -13,6 +13,11 @@ int ucx_start(const char **address, size_t *length);
 /* Never NULL. The address is used only the first time. */
 struct peer *ucx_peer(uint64_t process, const char *address, size_t length);
 
+/* Names a neighbour in a tree over the whole job, used only to take leave. False if there is no
+   memory. */
+enum kinship { KIN_NONE, KIN_PARENT, KIN_CHILD };
+bool ucx_add_kin(enum kinship kinship, uint64_t process, const char *address, size_t length);
+
 bool ucx_poll(void);
 bool ucx_is_sending(void);
 bool ucx_listen(void);

@@ -23,6 +23,12 @@ struct peer *ucx_peer(uint64_t process, const char *address, size_t length)
     return peer_out_of_memory();
 }
 
+bool ucx_add_kin(enum kinship kinship, uint64_t process, const char *address, size_t length)
+{
+    (void)kinship, (void)process, (void)address, (void)length;
+    return false;
+}
+
 bool ucx_poll(void)
 {
     return false;

@@ -39,7 +39,7 @@ void poke_stop(void)
 {
     MPI_Request request = atomic_exchange(&endless, MPI_REQUEST_NULL);
     MPI_Grequest_complete(request);
-    MPI_Request_free(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE); /* MPI_Request_free would make progress */
 }
 
 void poke_host(void)
