@@ -3,12 +3,11 @@
 
 #include "transport/transport.h"
 #include "util/base.h"
-#include "util/stats.h"
 
 #include <stdlib.h>
 
-/* Enough to make a system call's cost small beside that of the updates. */
-enum { BATCH_MAX = 32 * KIB };
+/* Enough to make a system call's cost small beside that of the copying. */
+enum { BATCH_MAX = 256 * KIB };
 
 void batch_pool_init(struct batch_pool *pool, int64_t budget, int targets)
 {
@@ -32,14 +31,11 @@ struct batch *batch_take(struct batch_pool *pool)
         pool->spare = batch->next;
     else if (pool->allowance > 0 && (batch = malloc(sizeof *batch + (size_t)pool->room)))
         pool->allowance--;
-    if (batch)
-        stats_buffer(pool->room);
     return batch;
 }
 
 void batch_return(struct batch_pool *pool, struct batch *batch)
 {
-    stats_buffer(-pool->room);
     batch->next = pool->spare;
     pool->spare = batch;
 }

@@ -2,11 +2,15 @@
 #include "rma/link.h"
 
 #include "util/outbound.h"
+#include "util/stats.h"
 
 #include <stdlib.h>
 
 /* While updates are streaming out, unfilled batches are sent this often, and no oftener. */
 enum { BATCH_DELAY = 250 * MICROSECOND };
+
+/* A packet in shared memory costs little, and smaller ones let the target start sooner. */
+enum { SHARED_BATCH = 16 * KIB };
 
 static const struct signal no_signal;
 
@@ -38,6 +42,8 @@ static void link_drop_batch(struct link *link)
     struct window *window = link->window;
     batch_return(&window->batches, link->batch);
     link->batch = NULL;
+    stats_buffer(link->fill); /* counted only now, for the peak, to spare each update the cost */
+    stats_buffer(-link->fill);
     link->fill = link->room = 0;
     list_remove(&link->waiting);
     if (list_is_empty(&window->waiting))
@@ -141,7 +147,7 @@ static int link_open_batch(struct link *link)
             TRY(link_wait(link, &wait));
     }
     if (link->room == 0) {
-        link->room = min64(window->batches.room, link->packet_bytes);
+        link->room = link->batch_bytes;
         list_append(&window->waiting, &link->waiting);
         chore_schedule(&window->expiry);
     }
@@ -238,7 +244,10 @@ OUT_OF_LINE struct link *link_create(struct window *window, int rank)
     struct peer *peer = channel_peer(window->channel, rank);
     const int64_t chunk = window->channel->settings.chunk_size;
     const int64_t packet_bytes = chunk > 0 ? min64(chunk, peer->max_payload) : peer->best_payload;
-    *link = (struct link){.short_max = min64(packet_bytes / 16, window->batches.room / 2),
+    const int64_t room = min64(packet_bytes, window->batches.room);
+    const int64_t batch_bytes = peer->transport->shares_memory ? min64(room, SHARED_BATCH) : room;
+    *link = (struct link){.short_max = batch_bytes / 4,
+                          .batch_bytes = batch_bytes,
                           .packet_bytes = packet_bytes,
                           .window = window,
                           .peer = peer,

@@ -28,7 +28,7 @@ struct link {
     struct batch *batch; /* NULL unless updates are waiting */
     int64_t fill, room;  /* of the batch; both 0 without one */
     int64_t short_max;   /* a longer update is not worth gathering */
-    int64_t packet_bytes;
+    int64_t batch_bytes, packet_bytes;
     struct list waiting; /* in the window's list while it has a batch */
 
     bool is_dirty;           /* updates have gone since the last flush */
