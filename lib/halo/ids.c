@@ -3,21 +3,47 @@
 #include "halo/constructors.h"
 #include "halo/discovery.h"
 #include "halo/fold.h"
+#include "util/base.h"
 
 #include <stdlib.h>
 
-/* A note for each entry: its id, the id's home and its index. */
-static int ids_announce(const struct team *team, int nentries, const int64_t ids[],
-                        struct notes *entries)
+/* Many ids are dealt with in rounds, which use the same memory again. Each round reads them all. */
+enum { ROUND_ENTRIES = 1 << 19, ROUND_BITS_MAX = 4 };
+
+static int ids_check(int nentries, const int64_t ids[])
 {
     if (nentries < 0)
         return error_set(MPI_ERR_COUNT, "nentries is %d, which is negative", nentries);
     if (nentries > 0 && !ids)
         return error_set(MPI_ERR_ARG, "ids is NULL, but nentries is %d", nentries);
-    TRY(notes_reserve(entries, nentries));
-    for (int i = 0; i < nentries; i++)
-        if (ids[i] >= 0)
-            TRY(notes_add(entries, ids[i], discovery_home(team, (uint64_t)ids[i]), i));
+    return MPI_SUCCESS;
+}
+
+/* Collective. There are 2^bits rounds. */
+static int rounds_agree(const struct team *team, int nentries, int *bits)
+{
+    int64_t most = nentries;
+    TRY(discovery_reduce(team, &most, 1, MPI_MAX));
+    for (*bits = 0; *bits < ROUND_BITS_MAX && most >> *bits > ROUND_ENTRIES;)
+        ++*bits;
+    return MPI_SUCCESS;
+}
+
+/* A note for each entry of the round: its id, the id's home and its index. */
+static int ids_announce(const struct team *team, int nentries, const int64_t ids[], int round,
+                        int bits, struct notes *entries)
+{
+    const int expected = nentries >> bits;
+    TRY(notes_reserve(entries, expected + (int64_t)expected / 8 + 1));
+    for (int i = 0; i < nentries; i++) {
+        /* Written whether or not it is kept: a branch here could not be predicted. */
+        const uint64_t id_round =
+            hash_bits((uint64_t)ids[i], ROUND_BITS_MAX) >> (ROUND_BITS_MAX - bits);
+        TRY(notes_add(entries, ids[i], 0, i));
+        entries->count -= (ids[i] < 0) | (id_round != (uint64_t)round);
+    }
+    for (int64_t i = 0; i < entries->count; i++)
+        entries->items[i].rank = discovery_home(team, (uint64_t)entries->items[i].key);
     return MPI_SUCCESS;
 }
 
@@ -77,13 +103,20 @@ static int ids_list_used(int nentries, const int64_t ids[], struct index_list *u
 int plan_from_ids(struct plan *plan, const struct team *team, int code, int nentries,
                   const int64_t ids[])
 {
-    struct notes entries = {0}, replies = {0};
+    int bits;
+    TRY(rounds_agree(team, nentries, &bits));
     if (code == MPI_SUCCESS)
-        code = ids_announce(team, nentries, ids, &entries);
-    code = discovery_exchange_notes(team, code, &entries);
-    if (code == MPI_SUCCESS)
-        code = home_reply(&entries, &replies);
-    notes_free(&entries);
+        code = ids_check(nentries, ids);
+    struct notes replies = {0};
+    for (int round = 0; round < 1 << bits; round++) {
+        struct notes entries = {0};
+        if (code == MPI_SUCCESS)
+            code = ids_announce(team, nentries, ids, round, bits, &entries);
+        code = discovery_exchange_notes(team, code, &entries);
+        if (code == MPI_SUCCESS)
+            code = home_reply(&entries, &replies);
+        notes_free(&entries);
+    }
     code = discovery_exchange_notes(team, code, &replies);
     replies_decode(&replies, team->rank);
     struct index_list used = {0};

@@ -1,11 +1,12 @@
 /* Growing and sorting arrays of notes. */
 #include "halo/notes.h"
 
+#include "util/base.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-/* A short array would spend its time on the counters of a wide digit. */
-enum { NARROW_DIGIT = 6, WIDE_DIGIT = 11, WIDE_FROM = 2048 };
+enum { DIGIT_BITS_MAX = 11, INSERTION_MAX = 24 };
 
 int notes_reserve(struct notes *notes, int64_t capacity)
 {
@@ -26,48 +27,96 @@ void notes_free(struct notes *notes)
 }
 
 /* The bits in which the notes differ, or none if they are in order already. */
-static uint64_t notes_unsorted_bits(const struct notes *notes, enum note_field field)
+static uint64_t unsorted_bits(const struct note notes[], int64_t count, enum note_field field)
 {
     uint64_t bits = 0;
     bool unsorted = false;
-    for (int64_t i = 1; i < notes->count; i++) {
-        const int64_t before = note_get(&notes->items[i - 1], field);
-        const int64_t after = note_get(&notes->items[i], field);
+    for (int64_t i = 1; i < count; i++) {
+        const int64_t before = note_get(&notes[i - 1], field), after = note_get(&notes[i], field);
         bits |= (uint64_t)(before ^ after);
         unsorted |= before > after;
     }
     return unsorted ? bits : 0;
 }
 
-static void notes_sort_digit(const struct notes *from, struct note into[], enum note_field field,
-                             int shift, int64_t mask)
+static void sort_by_insertion(const struct note from[], struct note into[], int64_t count,
+                              enum note_field field)
 {
-    int64_t places[(1 << WIDE_DIGIT) + 1];
-    memset(places, 0, (size_t)(mask + 2) * sizeof *places);
-    for (int64_t i = 0; i < from->count; i++)
-        places[(note_get(&from->items[i], field) >> shift & mask) + 1]++;
-    for (int64_t digit = 1; digit <= mask; digit++)
-        places[digit] += places[digit - 1];
-    for (int64_t i = 0; i < from->count; i++)
-        into[places[note_get(&from->items[i], field) >> shift & mask]++] = from->items[i];
+    for (int64_t i = 0; i < count; i++) {
+        const struct note note = from[i];
+        int64_t at = i;
+        for (; at > 0 && note_get(&into[at - 1], field) > note_get(&note, field); at--)
+            into[at] = into[at - 1];
+        into[at] = note;
+    }
+}
+
+struct digit {
+    enum note_field field;
+    int shift;
+    int64_t mask;
+};
+
+static int64_t digit_of(struct digit digit, const struct note *note)
+{
+    return note_get(note, digit.field) >> digit.shift & digit.mask;
+}
+
+/* Gives the length of the longest run with one digit. */
+OUT_OF_LINE static int64_t sort_by_digit(const struct note from[], struct note into[],
+                                         int64_t count, struct digit digit)
+{
+    int64_t places[(1 << DIGIT_BITS_MAX) + 1], longest = 0;
+    memset(places, 0, (size_t)(digit.mask + 2) * sizeof *places);
+    for (int64_t i = 0; i < count; i++)
+        places[digit_of(digit, &from[i]) + 1]++;
+    for (int64_t value = 1; value <= digit.mask + 1; value++) {
+        longest = max64(longest, places[value]);
+        places[value] += places[value - 1];
+    }
+    for (int64_t i = 0; i < count; i++)
+        into[places[digit_of(digit, &from[i])]++] = from[i];
+    return longest;
+}
+
+static int bit_length(uint64_t value)
+{
+    return 64 - __builtin_clzll(value);
+}
+
+/* Highest digit first, so that after one pass over memory the rest is done in cache. */
+// NOLINTNEXTLINE(misc-no-recursion): one call for each digit
+static void sort_with_spare(struct note notes[], struct note spare[], int64_t count,
+                            enum note_field field)
+{
+    if (count <= INSERTION_MAX) {
+        sort_by_insertion(notes, notes, count, field);
+        return;
+    }
+    const uint64_t bits = unsorted_bits(notes, count, field);
+    if (!bits)
+        return;
+    const int width =
+        (int)min64(min64(bit_length(bits), bit_length((uint64_t)count)), DIGIT_BITS_MAX);
+    const struct digit digit = {field, bit_length(bits) - width, (1 << width) - 1};
+    if (sort_by_digit(notes, spare, count, digit) <= INSERTION_MAX || digit.shift == 0) {
+        sort_by_insertion(spare, notes, count, field);
+        return;
+    }
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && digit_of(digit, &spare[end]) == digit_of(digit, &spare[first]))
+            end++;
+        memcpy(notes + first, spare + first, (size_t)(end - first) * sizeof *notes);
+        sort_with_spare(notes + first, spare + first, end - first, field);
+    }
 }
 
 int notes_sort(struct notes *notes, enum note_field field)
 {
-    uint64_t bits = notes_unsorted_bits(notes, field);
-    if (!bits)
-        return MPI_SUCCESS;
-    struct notes spare = {.count = notes->count};
-    TRY(notes_reserve(&spare, notes->count));
-    const int64_t mask = (1 << (notes->count < WIDE_FROM ? NARROW_DIGIT : WIDE_DIGIT)) - 1;
-    while (bits) {
-        const int shift = __builtin_ctzll(bits);
-        notes_sort_digit(notes, spare.items, field, shift, mask);
-        bits &= ~((uint64_t)mask << shift);
-        const struct notes sorted = spare;
-        spare = *notes;
-        *notes = sorted;
-    }
+    struct notes spare = {0};
+    if (notes->count > INSERTION_MAX)
+        TRY(notes_reserve(&spare, notes->count));
+    sort_with_spare(notes->items, spare.items, notes->count, field);
     notes_free(&spare);
     return MPI_SUCCESS;
 }

@@ -61,31 +61,41 @@ static void a_grid_is_planned_from_its_surface(void)
 }
 
 /* Each rank shares its last hundredth with the next. The ids are in no order. */
-static void ten_million_ids_take_linear_memory(void)
+static void ids_sum(int count, int64_t most_memory)
 {
-    enum { COUNT = 10000000, SHARED = COUNT / 100, BYTES_AN_ID = 48 };
-    int64_t *ids = harness_alloc(COUNT * sizeof *ids);
-    int *values = harness_alloc(COUNT * sizeof *values);
-    for (int64_t i = 0; i < COUNT; i++) {
-        const uint64_t point = (uint64_t)(i + (int64_t)harness.rank * (COUNT - SHARED));
+    const int overlap = count / 100;
+    int64_t *ids = harness_alloc((size_t)count * sizeof *ids);
+    int *values = harness_alloc((size_t)count * sizeof *values);
+    for (int64_t i = 0; i < count; i++) {
+        const uint64_t point = (uint64_t)(i + (int64_t)harness.rank * (count - overlap));
         ids[i] = (int64_t)(point * UINT64_C(0x2545f4914f6cdd1d) & INT64_MAX);
         values[i] = 1;
     }
     Accrue_Halo halo;
     harness_peak_mark();
-    EXPECT_OK(Accrue_Halo_create_shared(COUNT, ids, MPI_INFO_NULL, harness_comm(), &halo));
+    EXPECT_OK(Accrue_Halo_create_shared(count, ids, MPI_INFO_NULL, harness_comm(), &halo));
     if (!harness.sanitized)
-        EXPECT_BETWEEN(harness_peak_growth(), 0, (int64_t)BYTES_AN_ID * COUNT);
+        EXPECT_BETWEEN(harness_peak_growth(), 0, most_memory);
     EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, values, MPI_INT, MPI_SUM, halo));
-    for (int i = 0; i < COUNT; i++) {
-        const bool shared = (i < SHARED && harness.rank > 0) ||
-                            (i >= COUNT - SHARED && harness.rank < harness.size - 1);
+    for (int i = 0; i < count; i++) {
+        const bool shared = (i < overlap && harness.rank > 0) ||
+                            (i >= count - overlap && harness.rank < harness.size - 1);
         if (!EXPECT_EQ(values[i], 1 + shared))
             break;
     }
     EXPECT_OK(Accrue_Halo_free(&halo));
     free(ids);
     free(values);
+}
+
+static void a_million_ids_are_found_in_rounds(void)
+{
+    ids_sum(1100000, 32L * MEBIBYTE);
+}
+
+static void ten_million_ids_take_less_memory_than_they_fill(void)
+{
+    ids_sum(10000000, 80000000);
 }
 
 /* The test is over by then, so a failure ends the job. */
@@ -114,7 +124,7 @@ static void a_halo_may_be_freed_inside_finalize(void)
 HARNESS_MAIN("1 shm, 2 shm, 2 tcp only=a_halo_may_be_freed_inside_finalize, 2 shm large",
              TEST(a_halo_may_be_freed_inside_finalize),
              TEST(ten_thousand_halos_leave_nothing_behind), TEST(thousands_of_halos_live_at_once),
-             TEST(a_grid_is_planned_from_its_surface),
+             TEST(a_grid_is_planned_from_its_surface), TEST(a_million_ids_are_found_in_rounds),
              LARGE_TEST(ten_thousand_halos_leave_nothing_behind),
              LARGE_TEST(thousands_of_halos_live_at_once),
-             LARGE_TEST(ten_million_ids_take_linear_memory))
+             LARGE_TEST(ten_million_ids_take_less_memory_than_they_fill))
