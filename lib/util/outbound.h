@@ -8,12 +8,11 @@
 
 /* Vector stores first fetch each line from the other core. x86's string copy overwrites whole lines
    without that, but the C library, which expects private memory, keeps it for much longer copies.
-   Zen 3 and 4 crawl through it if `to` is just past `from` within a page. */
+ */
 static inline void outbound_copy(char *to, const char *from, int64_t bytes)
 {
 #if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-    const uintptr_t lead = ((uintptr_t)to - (uintptr_t)from) % ((uintptr_t)4 * KIB);
-    if (bytes >= KIB && (lead == 0 || lead >= CACHE_LINE)) {
+    if (bytes >= KIB) {
         __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
         return;
     }
