@@ -146,7 +146,7 @@ AS_IF([test "$with_ucx" != no], [
         AS_IF([test -f "$with_ucx/lib64/libucp.so"], [ucx_libdir=$with_ucx/lib64])
         AS_IF([test ! -f "$ucx_libdir/libucp.so"],
               [AC_MSG_ERROR([--with-ucx=$with_ucx: there is no $ucx_libdir/libucp.so])])
-        : ${UCX_CFLAGS:="-I$with_ucx/include"}
+        : ${UCX_CFLAGS:="-isystem $with_ucx/include"}
         : ${UCX_LIBS:="-L$ucx_libdir -Wl,-rpath,$ucx_libdir -lucp -lucs"}])
     : ${UCX_LIBS:="-lucp -lucs"}
 
@@ -188,7 +188,10 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$have_fortran" = yes], [
     AC_LANG_PUSH([Fortran])
     APPEND_FLAGS([WARNING_FCFLAGS], [-Wall -Wno-c-binding-type])
-    AC_LANG_POP([Fortran])])
+    AC_LANG_POP([Fortran])
+    # The prototypes of the binding's C functions are the module's interface blocks.
+    APPEND_FLAGS([BINDING_CFLAGS], [-Wno-missing-prototypes -fno-plt -ftree-vectorize])])
+AC_SUBST([BINDING_CFLAGS])
 AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
 AC_SUBST([WARNING_FCFLAGS])

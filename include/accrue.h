@@ -263,14 +263,15 @@ int Accrue_Halo_create_shared(int nentries, const int64_t ids[], MPI_Info info, 
  *
  *     start[d] .. start[d] + sizes[d] - 1
  *
- * guard cells included. `periods`[d] is the number of distinct points on a periodic axis, and 0 on
- * any other. `order` is MPI_ORDER_C or MPI_ORDER_FORTRAN. After an exchange, all copies of a point
- * hold the reduction of them all.
+ * guard cells included, for 1 to 8 axes. `periods`[d] is the number of distinct points on a
+ * periodic axis, and 0 on any other. `order` is MPI_ORDER_C or MPI_ORDER_FORTRAN. After an
+ * exchange, all copies of a point hold the reduction of them all.
  *
  * Collective: Yes, over `comm`, which is any intracommunicator. `info` is as for Accrue_Comm_dup.
  * Buffers: The arrays are free on return.
  * Order: Contributions, this rank's included, are folded in rank order, so all copies end bitwise
  * equal.
+ * Along a periodic axis that every block spans whole, each rank first folds its own opposite faces.
  * Errors: Every rank returns the same one: for a bad `ndims` or `order`, a negative size or period,
  * or ranks that describe different grids.
  */
@@ -296,9 +297,13 @@ int Accrue_Halo_free(Accrue_Halo *halo);
  * MPI_IN_PLACE, `recvbuf` serves as both. Accrue_Halo_accumulate_fields does that for `nfields`
  * arrays, in one message to each neighbour.
  *
+ * On a shared or grid halo, each entry of `recvbuf` that has an id becomes the reduction of that
+ * id's entries in every rank's `sendbuf`.
+ *
  * Collective: Among neighbours only, who start a halo's exchanges in the same order.
  * Buffers: What is sent is the value on entry, so nothing that arrives is passed on. Sent entries
  * are not zeroed. The arrays are free on return.
+ * No two of `fields` may have an entry in common.
  * Order: As the halo's constructor says, and never that of arrival.
  * Errors: MPI_ERR_BUFFER, MPI_ERR_COUNT, MPI_ERR_TYPE or MPI_ERR_OP for that argument, and
  * MPI_ERR_ARG for a null halo. The call also fails if a neighbour's list has another length.

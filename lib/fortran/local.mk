@@ -11,8 +11,7 @@ lib_fortran_libaccrue_f08_la_SOURCES = \
     lib/fortran/accrue_f08.F90 lib/fortran/accrue_f08_types.f90 lib/fortran/counted.inc \
     lib/fortran/calls.c lib/fortran/counted.h lib/fortran/halo_calls.c \
     lib/fortran/convert.c lib/fortran/convert.h
-# The C functions' prototypes are the module's interface blocks.
-lib_fortran_libaccrue_f08_la_CFLAGS = $(AM_CFLAGS) -Wno-missing-prototypes
+lib_fortran_libaccrue_f08_la_CFLAGS = $(AM_CFLAGS) $(BINDING_CFLAGS)
 lib_fortran_libaccrue_f08_la_LDFLAGS = -version-info $(ABI_VERSION)
 lib_fortran_libaccrue_f08_la_LIBADD = lib/libaccrue.la
 
