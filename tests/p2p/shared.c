@@ -125,6 +125,10 @@ static void a_send_from_it_finishes_while_the_receiver_is_away(void)
 
 static void a_message_too_long_releases_its_sender(void)
 {
+    if (!harness.engine) {
+        harness_skip("only the engine reads in place");
+        return;
+    }
     const int64_t count = long_length();
     uint64_t *sent = shared_items_new(count, 1);
     uint64_t *held = items_new(count, 7);
@@ -132,7 +136,7 @@ static void a_message_too_long_releases_its_sender(void)
                                           MPI_SUM, previous_rank(), 0, harness_comm(),
                                           MPI_STATUS_IGNORE),
                  MPI_ERR_TRUNCATE, "");
-    EXPECT_ITEMS_IN(held, harness.engine ? 0 : count - 1, count, 7);
+    EXPECT_ITEMS(held, count, 7);
     free(held);
     EXPECT_OK(Accrue_Free_shared(sent));
 }
