@@ -6,8 +6,8 @@
 #include "util/base.h"
 #include "util/list.h"
 
-/* Elements of at most FEW_BLOCKS blocks are taken member by member, in tiles that stay in cache. */
-enum { FEW_BLOCKS = 8, TILE_COPIES = 128 };
+/* Small elements of a few blocks are taken member by member, in tiles that stay in cache. */
+enum { FEW_BLOCKS = 8, SMALL_BYTES = 256, TILE_COPIES = 128 };
 
 /* A stretch [from, from + bytes) of some shape, which lies at `offset` in memory, and the place of
    that stretch in the whole walk. */
@@ -95,7 +95,8 @@ static int64_t walk_whole_copies(struct cursor *cursor, const struct shape *inne
 {
     if (inner->kind == SHAPE_BLOCK) {
         cursor->visit(cursor, copies, offset + inner->offset, position);
-    } else if (cursor->interleaves && inner->blocks <= FEW_BLOCKS && copies->count > FEW_BLOCKS) {
+    } else if (cursor->interleaves && inner->blocks <= FEW_BLOCKS && inner->size <= SMALL_BYTES &&
+               copies->count > FEW_BLOCKS) {
         copies->count = min64(copies->count, TILE_COPIES);
         walk_tile(cursor, inner, copies, offset, position);
     } else if (shape_is_run(inner)) {

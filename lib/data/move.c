@@ -12,6 +12,10 @@
 enum { FAR_LEAP = 1 * MIB, LEAP_SAMPLES = 8, NARROW_MAX = 8 };
 enum { PREFETCH_AHEAD = 64, PREFETCH_BATCH = 16 };
 
+/* Incoming data is often in another core's cache, and a loop with little to do for each line does
+   not ask for enough lines at a time. */
+enum { PACKED_AHEAD = 2 * KIB };
+
 /* Moves data between memory and a packet: out of memory if there is no kernel. */
 struct mover {
     struct cursor cursor;
@@ -84,6 +88,8 @@ void shape_pack(const struct shape *shape, const char *base, int64_t from, char 
 void shape_reduce(const struct shape *shape, char *base, int64_t from, const char *packed,
                   int64_t bytes, const struct kernel *kernel)
 {
+    for (int64_t at = 0; at < min64(bytes, PACKED_AHEAD); at += CACHE_LINE)
+        __builtin_prefetch(packed + at);
     struct mover mover = {{mover_visit, true}, kernel, base, packed};
     cursor_walk(&mover.cursor, shape, from, bytes);
 }

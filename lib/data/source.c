@@ -1,6 +1,8 @@
 /* Reads a source that is not one block: several views, a shaped one, or a snapshot. */
 #include "data/source.h"
 
+#include "util/outbound.h"
+
 /* Moves on to the view that holds the next byte, and gives that byte's offset in it. */
 static int64_t source_seek(const struct view **view, int64_t *start, int64_t offset)
 {
@@ -9,12 +11,30 @@ static int64_t source_seek(const struct view **view, int64_t *start, int64_t off
     return offset - *start;
 }
 
-static void source_read_views(struct source *source, char *packet, int64_t bytes)
+/* A packet's lines are often in the receiver's cache. Small stores must fetch each one first, but
+   a long copy overwrites them whole, so scattered data is gathered close by and then copied. */
+enum { BOUNCE_MIN = 6 * KIB, BOUNCE_BYTES = 16 * KIB };
+
+OUT_OF_LINE static void view_pack_far(const struct view *view, int64_t from, char *packet,
+                                      int64_t bytes)
+{
+    _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
+    for (int64_t done = 0; done < bytes; done += BOUNCE_BYTES) {
+        const int64_t part = min64(bytes - done, BOUNCE_BYTES);
+        view_pack(view, from + done, bounce, part);
+        outbound_copy(packet + done, bounce, part);
+    }
+}
+
+static void source_read_views(struct source *source, char *packet, int64_t bytes, bool far)
 {
     for (int64_t done = 0; done < bytes;) {
         const int64_t from = source_seek(&source->view, &source->view_start, source->offset);
         const int64_t part = min64(bytes - done, view_bytes(source->view) - from);
-        view_pack(source->view, from, packet + done, part);
+        if (far && part >= BOUNCE_MIN && !view_block(source->view))
+            view_pack_far(source->view, from, packet + done, part);
+        else
+            view_pack(source->view, from, packet + done, part);
         source->offset += part;
         done += part;
     }
@@ -39,7 +59,7 @@ void source_gather(struct source *source, char *packet, int64_t bytes)
     if (source->snapshot.first)
         source_read_snapshot(source, packet, bytes);
     else
-        source_read_views(source, packet, bytes);
+        source_read_views(source, packet, bytes, true);
 }
 
 const char *source_peek(const struct source *source, int64_t bytes)
@@ -74,7 +94,7 @@ bool source_snapshot(struct source *source)
             source_clear(source);
             return false;
         }
-        source_read_views(&reader, room, part);
+        source_read_views(&reader, room, part, false);
     }
     source->block = NULL;
     return true;
