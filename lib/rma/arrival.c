@@ -47,7 +47,7 @@ static bool window_take_signal(struct window *window, struct peer *peer,
     case 0:
         return true;
     case FLAG_NOTIFY:
-        return counters_raise(window->counters, WINDOW_COUNTERS, header->tag);
+        return counters_raise(window->counters, ACCRUE_WIN_COUNTERS, header->tag);
     case FLAG_FLUSH:
         window_answer(window, peer, header->rank, false);
         return true;

@@ -69,10 +69,10 @@ int window_check_target(const struct window *window, int target)
 
 int window_check_counter(int counter)
 {
-    if (likely(counter >= 0 && counter < WINDOW_COUNTERS))
+    if (likely(counter >= 0 && counter < ACCRUE_WIN_COUNTERS))
         return MPI_SUCCESS;
     return error_set(MPI_ERR_ARG, "counter is %d, but a window has counters 0 to %d", counter,
-                     WINDOW_COUNTERS - 1);
+                     ACCRUE_WIN_COUNTERS - 1);
 }
 
 static void window_serve(struct window *window)

@@ -7,7 +7,9 @@
 #include "rma/batch.h"
 #include "rma/record.h"
 
-enum { WINDOW_COUNTERS = 64, FENCE_ROUNDS = 31 };
+#include <accrue.h>
+
+enum { FENCE_ROUNDS = 31 };
 
 /* One rank's share of the window. */
 struct segment {
@@ -32,7 +34,7 @@ struct window {
     struct chore expiry; /* sends the open batches */
     int senders;         /* threads that are busy sending */
     int64_t expired_at;  /* when `expiry` last ran beside them */
-    int64_t counters[WINDOW_COUNTERS];
+    int64_t counters[ACCRUE_WIN_COUNTERS];
     int64_t fences, fence_arrivals[FENCE_ROUNDS];
     struct service service;
     struct list member;

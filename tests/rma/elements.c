@@ -134,7 +134,7 @@ static MPI_Datatype pattern_build(const struct pattern *pattern, MPI_Datatype ba
 MPI_Datatype pattern_commit(const struct pattern *pattern, const struct element *element)
 {
     MPI_Datatype built = pattern_build(pattern, element->type), type;
-    MPI_Type_create_resized(built, 0, pattern->extent * element->extent, &type);
+    MPI_Type_create_resized(built, 0, (MPI_Aint)pattern->extent * element->extent, &type);
     MPI_Type_free(&built);
     MPI_Type_commit(&type);
     return type;

@@ -9,8 +9,7 @@ enum { ELEMENT_MAX = 16 };
 struct element {
     const char *name;
     MPI_Datatype type;
-    int64_t extent;
-    int op_count;
+    int extent, op_count;
     MPI_Op ops[6]; /* the first gives the same result in any order */
 
     /* Combines the value that `bits` stands for with memory, and leaves any padding alone. */

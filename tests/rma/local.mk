@@ -16,4 +16,5 @@ tests_rma_progress_LDADD = $(test_libs)
 tests_rma_property_SOURCES = tests/rma/property.c tests/rma/elements.c tests/rma/elements.h \
     $(rma_fixture)
 tests_rma_property_LDADD = $(test_libs)
+tests_rma_records_SOURCES = tests/rma/records.c $(rma_fixture)
 tests_rma_records_LDADD = $(unit_test_libs)

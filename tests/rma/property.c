@@ -100,7 +100,8 @@ static void action_model(const struct action *action, const struct round *round)
 static char *action_fill_origin(const struct action *action, const struct element *element)
 {
     const struct pattern *from = &action->from;
-    const size_t bytes = (size_t)(element->extent * action->from_count * from->extent);
+    const size_t bytes =
+        (size_t)element->extent * (size_t)action->from_count * (size_t)from->extent;
     char *origin = memset(harness_alloc(bytes), 0x5a, bytes);
     struct rng data = {action->data};
     for (int64_t i = 0; i < action->from_count; i++)

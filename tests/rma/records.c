@@ -1,7 +1,10 @@
-/* The target's own checks, on records that no origin would send. */
+/* Records from the inside: where an origin cuts them, and the target's own checks. */
 #include "data/kernel.h"
-#include "harness/harness.h"
-#include "rma/record.h"
+#include "fixture.h"
+#include "rma/update.h"
+#include "rma/window.h"
+#include "util/lifetime.h"
+#include "util/lock.h"
 
 #include <string.h>
 
@@ -104,5 +107,64 @@ static void malformed_records_are_refused(void)
         EXPECT_EQ(sample_apply(sample), -1);
 }
 
-HARNESS_MAIN("1 shm", TEST(records_at_the_very_edges_are_applied),
-             TEST(records_outside_the_window_are_refused), TEST(malformed_records_are_refused))
+/* MPI_REPLACE copies bytes, so only the origin can keep an element in one packet. */
+static void expect_cuts_between_elements(MPI_Datatype type)
+{
+    static char origin[4096], records[4096];
+    struct view view = {.base = origin, .count = 100};
+    struct shape levels[BOX_AXES];
+    if (!EXPECT_OK(lifetime_begin()) || !EXPECT_OK(layout_get(type, "type", &view.layout)))
+        return;
+    struct update whole = {
+        .origin = view, .bytes = view_bytes(&view), .grain = update_grain(view.layout)};
+    update_set_shape(&whole, view_shape(&view, view.layout->shape, levels));
+    const int64_t least = update_least_room(&whole);
+    for (int64_t room = least; room < least + 200; room++) {
+        for (struct update update = whole; update_left(&update) > 0;)
+            if (!EXPECT_BETWEEN(update_encode(&update, records, room), 1, room) ||
+                !EXPECT_EQ(update.done % view.layout->size, 0))
+                break;
+    }
+    layout_release(view.layout);
+}
+
+static void packets_end_between_elements(void)
+{
+    const int lengths[] = {1, 1, 3};
+    const MPI_Aint places[] = {0, 8, 20};
+    const MPI_Datatype members[] = {MPI_CHAR, MPI_DOUBLE, MPI_INT};
+    MPI_Datatype mixed;
+    MPI_Type_create_struct(3, lengths, places, members, &mixed);
+    MPI_Type_commit(&mixed);
+    expect_cuts_between_elements(mixed);
+    expect_cuts_between_elements(MPI_C_DOUBLE_COMPLEX);
+    expect_cuts_between_elements(MPI_DOUBLE_INT);
+    expect_cuts_between_elements(MPI_SHORT_INT);
+    MPI_Type_free(&mixed);
+}
+
+/* Rank 1's window shrinks behind rank 0's back. The two give each other up, so this comes last. */
+static void a_refused_update_fails_both_sides(void)
+{
+    struct fixture f = fixture_of_values(2);
+    struct window *window = NULL;
+    if (harness.rank == 1 && EXPECT_OK(window_find(f.win, &window))) {
+        lock_acquire();
+        window->region.bytes = sizeof(int64_t);
+        lock_release();
+    }
+    harness_barrier();
+    if (harness.rank == 0) {
+        value_add(1, 1, 1, f.win);
+        EXPECT_ERROR(Accrue_Win_flush(1, f.win), MPI_ERR_OTHER, "rank 1");
+    } else {
+        EXPECT_ERROR(Accrue_Win_wait_notify(0, 1, f.win), MPI_ERR_OTHER, "rank 0");
+    }
+    EXPECT_ERROR(Accrue_Win_detach(f.win), MPI_ERR_OTHER, "one-sided packet");
+    values_expect(f.values, 2, 0, 0);
+    fixture_free(&f);
+}
+
+HARNESS_MAIN("2 shm, 2 tcp", TEST(records_at_the_very_edges_are_applied),
+             TEST(records_outside_the_window_are_refused), TEST(malformed_records_are_refused),
+             TEST(packets_end_between_elements), TEST(a_refused_update_fails_both_sides))
