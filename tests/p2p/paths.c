@@ -167,6 +167,16 @@ static void only_chaos_must_reorder_packets(void)
         EXPECT_EQ(harness_stat("reordered_packets"), 0);
 }
 
+/* The ranks keep in step, so only credit that is lost could make a message wait for a grant. */
+static void credit_comes_back_so_short_messages_stay_eager(void)
+{
+    enum { MESSAGES = 20000 };
+    MPI_Comm comm = harness_comm();
+    for (int i = 0; i < MESSAGES; i++)
+        ring_exchange(comm, 1 + i % 7);
+    EXPECT_EQ(harness_stat("eager_messages"), MESSAGES);
+}
+
 static void nothing_stays_buffered(void)
 {
     transfer(LONE_RECEIVE, MPI_SUM, 100);
@@ -177,9 +187,11 @@ static void nothing_stays_buffered(void)
 HARNESS_MAIN("2 host, 3 streamed, 2 streamed UCX_TLS=tcp,self, 2 staged, 2 shm, 2 shm chaos, "
              "2 streamed OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any, "
              "2 shm ACCRUE_KERNELS=mpi, 3 tcp, 2 tcp chaos, 4 nodes MPIR_CVAR_NUM_CLIQUES=2, "
+             "2 shm tiny only=credit_comes_back_so_short_messages_stay_eager, "
              "2 host ACCRUE_KERNELS=mpi only=reduce_local_runs_only_when_asked_for",
              TEST(long_messages_stream), TEST(short_messages_go_whole),
              TEST(only_the_host_route_stages_user_ops_and_overlaps), TEST(replace_is_never_staged),
              TEST(engine_bytes_cross_the_transport_that_joins_the_pair),
              TEST(reduce_local_runs_only_when_asked_for), TEST(only_chaos_must_reorder_packets),
-             TEST(nothing_stays_buffered))
+             TEST(nothing_stays_buffered),
+             LONE_TEST(credit_comes_back_so_short_messages_stay_eager))
