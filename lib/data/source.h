@@ -5,7 +5,7 @@
 #include "data/spill.h"
 #include "data/view.h"
 
-#include <string.h>
+#include "util/outbound.h"
 
 struct source {
     int64_t bytes;  /* in all */
@@ -38,7 +38,7 @@ static inline void source_read(struct source *source, char *packet, int64_t byte
     }
     const char *next = source->block + source->offset;
     source->offset += bytes;
-    memcpy(packet, next, (size_t)bytes);
+    outbound_copy(packet, next, bytes);
 }
 
 /* The next `bytes` where they lie, if they are one block of the user's memory, else NULL. */

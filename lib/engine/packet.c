@@ -20,8 +20,8 @@ static void arrive_on_channel(struct flow *flow, const struct header *header, co
         channel->service->arrive(channel->service, flow->peer, header, payload, bytes);
 }
 
-void packet_arrive(struct peer *peer, const struct header *header, const char *payload,
-                   int64_t bytes)
+FLATTEN void packet_arrive(struct peer *peer, const struct header *header, const char *payload,
+                           int64_t bytes)
 {
     struct flow *flow = flow_of(peer);
     if (unlikely(!flow))

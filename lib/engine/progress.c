@@ -120,7 +120,7 @@ OUT_OF_LINE static void give_way(struct wait *wait, int64_t now)
     core_is_shared = shared;
 }
 
-void engine_wait(struct wait *wait)
+OUT_OF_LINE void engine_wait(struct wait *wait)
 {
     const bool moved = engine_progress();
     if (moved)

@@ -32,7 +32,7 @@ bool request_stall_is_due(const struct wait *wait, int64_t *next_check)
     return true;
 }
 
-void request_explain(struct Accrue_Request_s *request)
+OUT_OF_LINE void request_explain(struct Accrue_Request_s *request)
 {
     static atomic_bool explained;
     if (!explained && request->kind->explain && request->kind->explain(request))

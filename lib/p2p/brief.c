@@ -5,11 +5,11 @@
 #include "engine/shortcut.h"
 #include "p2p/routes.h"
 #include "util/lock.h"
+#include "util/outbound.h"
 #include "util/section.h"
 #include "util/stats.h"
 
 #include <stdalign.h>
-#include <string.h>
 
 enum { BRIEF_BYTES = 16 * KIB, HOST_BYTES = 8 * KIB };
 
@@ -84,7 +84,7 @@ static bool send_on_engine(const struct brief *brief)
                         : NULL;
     if (unlikely(!payload))
         return false;
-    memcpy(payload, brief->send->buffer, (size_t)brief->send_bytes);
+    outbound_copy(payload, brief->send->buffer, brief->send_bytes);
     shortcut_commit(channel, rank, brief->send->tag, brief->send_bytes);
     return true;
 }

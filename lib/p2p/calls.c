@@ -11,8 +11,9 @@ static const struct half_names paired_send = {
 static const struct half_names paired_receive = {
     {"recvbuf", "recvcount", "recvtype"}, "source", "recvtag"};
 
-OUT_OF_LINE static int run_in_full(const struct half *send, const struct half *receive, MPI_Op op,
-                                   MPI_Comm comm, const char *call, MPI_Status *status)
+FLATTEN OUT_OF_LINE static int run_in_full(const struct half *send, const struct half *receive,
+                                           MPI_Op op, MPI_Comm comm, const char *call,
+                                           MPI_Status *status)
 {
     struct operation operation;
     int code = operation_init(&operation, send, receive, op, comm);
@@ -47,8 +48,8 @@ static int finish_nothing(struct Accrue_Request_s *request, const char *call, MP
 static const struct request_kind sent_kind = {.finish = finish_nothing};
 static struct Accrue_Request_s already_sent = {.kind = &sent_kind, .complete_from_start = true};
 
-OUT_OF_LINE static int start(const struct half *send, const struct half *receive, MPI_Op op,
-                             MPI_Comm comm, const char *call, Accrue_Request *request)
+FLATTEN OUT_OF_LINE static int start(const struct half *send, const struct half *receive, MPI_Op op,
+                                     MPI_Comm comm, const char *call, Accrue_Request *request)
 {
     struct operation operation;
     int code = request ? operation_init(&operation, send, receive, op, comm)

@@ -85,7 +85,7 @@ static int exchange_result(const struct exchange *exchange, MPI_Status *status)
     return operation->sends ? send_result(&exchange->send) : MPI_SUCCESS;
 }
 
-static int finish(struct Accrue_Request_s *request, const char *call, MPI_Status *status)
+FLATTEN static int finish(struct Accrue_Request_s *request, const char *call, MPI_Status *status)
 {
     struct exchange *exchange = exchange_of(request);
     const int code = operation_end(exchange->operation, call, exchange_result(exchange, status));

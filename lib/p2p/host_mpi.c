@@ -21,7 +21,7 @@ static int join_blocks(MPI_Count count, MPI_Datatype type, MPI_Datatype block, i
     return code;
 }
 
-int amount_init_large(struct amount *amount, MPI_Count count, MPI_Datatype type)
+OUT_OF_LINE int amount_init_large(struct amount *amount, MPI_Count count, MPI_Datatype type)
 {
     enum { BLOCK_COUNT = 1 << 30 };
     MPI_Datatype block;
@@ -31,12 +31,6 @@ int amount_init_large(struct amount *amount, MPI_Count count, MPI_Datatype type)
     amount->count = 1;
     amount->owns_type = code == MPI_SUCCESS;
     return code;
-}
-
-int host_complete(MPI_Request *request, bool block, MPI_Status *status)
-{
-    int done;
-    return block ? MPI_Wait(request, status) : MPI_Test(request, &done, status);
 }
 
 #if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40200000
@@ -62,22 +56,26 @@ static void world_returns_errors(int change)
     pthread_mutex_unlock(&mutex);
 }
 
-int host_complete_receive(MPI_Request *request, bool block, MPI_Status *status, bool *raised)
+void host_hold_errors(void)
 {
     world_returns_errors(+1);
-    const int code = host_complete(request, block, status);
+}
+
+bool host_release_errors(void)
+{
     world_returns_errors(-1);
-    *raised = false;
-    return code;
+    return true;
 }
 
 #else
 
-int host_complete_receive(MPI_Request *request, bool block, MPI_Status *status, bool *raised)
+void host_hold_errors(void)
 {
-    const int code = host_complete(request, block, status);
-    *raised = code != MPI_SUCCESS;
-    return code;
+}
+
+bool host_release_errors(void)
+{
+    return false;
 }
 
 #endif

@@ -29,10 +29,9 @@ static inline void amount_clear(struct amount *amount)
         MPI_Type_free(&amount->type);
 }
 
-/* MPI_Wait or MPI_Test. Gives MPI's own code. */
-int host_complete(MPI_Request *request, bool block, MPI_Status *status);
-
-/* The same for a receive. Says whether MPI has raised the error on the request's communicator. */
-int host_complete_receive(MPI_Request *request, bool block, MPI_Status *status, bool *raised);
+/* Bracket the tests of a receive. True if an error was held back, for the caller to raise; false if
+   MPI raises it on the request's communicator, as it should. */
+void host_hold_errors(void);
+bool host_release_errors(void);
 
 #endif

@@ -3,11 +3,9 @@
 
 #include "engine/progress.h"
 #include "p2p/routes.h"
-#include "p2p/staging.h"
 #include "util/lock.h"
 #include "util/settings.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,8 +13,6 @@ struct stretch {
     struct stretch *next;
     int64_t offset, bytes;
 };
-
-static int64_t open_intakes; /* that own their areas; under the lock */
 
 static void leave_in_area(struct intake *intake, int64_t offset, const char *data, int64_t bytes)
 {
@@ -35,7 +31,7 @@ static void take_piece(struct tap *tap, int64_t offset, const char *data, int64_
     struct intake *intake = container_of(tap, struct intake, tap);
     const int64_t bytes = min64(length, intake->sink.capacity - offset);
     const bool locked = lock_acquire_inside_mpi();
-    intake->tapped += length;
+    atomic_store_explicit(&intake->tapped, intake->tapped + length, memory_order_relaxed);
     if (bytes > 0 && locked)
         sink_put(&intake->sink, offset, data, bytes, false);
     else if (bytes > 0)
@@ -63,36 +59,29 @@ static bool can_store(const struct intake *intake, const struct operation *opera
         MPI_Query_thread(&level) != MPI_SUCCESS || level == MPI_THREAD_MULTIPLE)
         return false;
     lock_acquire();
-    const bool alone = open_intakes == 0 && engine_duties == 0;
+    const bool alone = host_route_pending == 0 && engine_duties == 0;
     lock_release();
     return alone;
 }
 
-int intake_open(struct intake *intake, struct operation *operation, char *scratch)
+int intake_open(struct intake *intake, struct operation *operation, bool blocking)
 {
     operation_open_sink(operation, &intake->sink);
-    const int64_t capacity = intake->sink.capacity;
-    intake->outcome = reason_to_stage(operation, capacity);
-    intake->tapped = 0;
+    staging_init(&intake->staging);
+    atomic_init(&intake->tapped, 0);
     intake->missed = NULL;
-    intake->lost = intake->owns_area = false;
-    if (scratch && capacity <= INTAKE_SCRATCH) {
-        intake->area = scratch;
-    } else if (scratch && can_store(intake, operation)) {
+    intake->lost = false;
+    if (blocking && can_store(intake, operation)) {
         intake->area = intake->sink.block;
         intake->outcome = STAT_host_stored_messages;
     } else {
-        lock_acquire();
-        intake->area = staging_take(capacity);
-        intake->owns_area = intake->area;
-        open_intakes += intake->owns_area;
-        lock_release();
+        TRY(staging_open(&intake->staging, intake->sink.capacity));
+        intake->area = intake->staging.area;
+        intake->outcome = reason_to_stage(operation, intake->sink.capacity);
     }
     intake->streams = intake->outcome == STAT_staged_no_ucx_messages;
     intake->tap = (struct tap){intake->area, take_piece};
-    return intake->area ? MPI_SUCCESS
-                        : error_set(MPI_ERR_NO_MEM,
-                                    "cannot reserve %" PRId64 " bytes to receive into", capacity);
+    return MPI_SUCCESS;
 }
 
 static void reduce_missed(struct intake *intake)
@@ -131,11 +120,8 @@ int intake_finish(struct intake *intake, int64_t bytes)
         reduce(intake, bytes);
     else
         sink_clear(&intake->sink);
-    if (intake->owns_area) {
-        staging_give_back(intake->area, intake->sink.capacity);
-        open_intakes--;
-    }
     lock_release();
+    staging_close(&intake->staging);
     if (unlikely(intake->lost || intake->sink.error == MPI_ERR_NO_MEM))
         return error_no_memory("part of the message");
     return likely(intake->sink.error == MPI_SUCCESS)

@@ -4,23 +4,23 @@
 #define ACCRUE_P2P_INTAKE_H
 
 #include "p2p/operation.h"
+#include "p2p/staging.h"
 #include "p2p/ucx_hook.h"
 #include "util/stats.h"
 
 struct intake {
     char *area; /* takes `sink.capacity` bytes */
     struct sink sink;
-    bool owns_area, streams;
+    struct staging staging;
+    bool streams;
     enum statistic outcome; /* if nothing is streamed */
     struct tap tap;
-    int64_t tapped;         /* bytes that the tap has seen */
+    _Atomic int64_t tapped; /* bytes that the tap has seen */
     struct stretch *missed; /* pieces that it had to leave in the area */
     bool lost;              /* and one that it had no memory to note */
 };
 
-/* `scratch`, if not NULL, is INTAKE_SCRATCH bytes of a caller that blocks until intake_finish. */
-enum { INTAKE_SCRATCH = 4096 };
-int intake_open(struct intake *intake, struct operation *operation, char *scratch);
+int intake_open(struct intake *intake, struct operation *operation, bool blocking);
 
 /* Reduces what was not streamed of a message of `bytes`, and frees the area. A negative length, for
    a receive that failed, only frees. MPI_ERR_TRUNCATE is left to the caller. */

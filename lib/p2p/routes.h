@@ -14,6 +14,9 @@ int host_route_run(struct operation *operation, const char *call, MPI_Status *st
 int engine_route_start(struct operation *operation, const char *call, Accrue_Request *request);
 int host_route_start(struct operation *operation, const char *call, Accrue_Request *request);
 
+/* Non-blocking host-route receives that have not finished. Under the lock. */
+extern int64_t host_route_pending;
+
 /* The least buffer that is streamed into. Streaming makes the sender push what the receiver could
    have pulled, which costs dearly if the sender is busy. In a Sendrecv it seldom is. */
 static inline int64_t host_route_stream_min(bool is_sendrecv)

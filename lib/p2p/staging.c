@@ -1,12 +1,14 @@
-/* Staging areas, kept in lists by power-of-two size. */
+/* Staging areas are kept in lists by power-of-two size: fresh pages cost more than the transfer. */
 #include "p2p/staging.h"
 
 #include "util/base.h"
 #include "util/lifetime.h"
+#include "util/lock.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
-enum { SMALLEST_ORDER = 6, LARGEST_ORDER = 28, KEPT_MAX = 1 << LARGEST_ORDER, PAGE = 4096 };
+enum { LARGEST_ORDER = 28, KEPT_MAX = 1 << LARGEST_ORDER };
 
 /* A kept area holds its own link. */
 struct area {
@@ -18,8 +20,7 @@ static int64_t kept_bytes;
 
 static int order_of(int64_t bytes)
 {
-    return bytes <= 1 << SMALLEST_ORDER ? SMALLEST_ORDER
-                                        : 64 - __builtin_clzll((uint64_t)bytes - 1);
+    return 64 - __builtin_clzll((uint64_t)bytes - 1);
 }
 
 static struct area *pop(int order)
@@ -32,29 +33,39 @@ static struct area *pop(int order)
 
 static void free_kept(void)
 {
-    for (int order = SMALLEST_ORDER; order <= LARGEST_ORDER; order++) {
+    for (int order = 0; order <= LARGEST_ORDER; order++) {
         while (kept[order])
             free(pop(order));
     }
 }
 
-char *staging_take(int64_t bytes)
+OUT_OF_LINE int staging_reserve(struct staging *staging)
 {
-    const int order = order_of(bytes);
-    if (order <= LARGEST_ORDER && kept[order])
-        return (char *)pop(order);
-    lifetime_at_end(free_kept);
-    const int64_t room = order <= LARGEST_ORDER ? INT64_C(1) << order : round_up(bytes, PAGE);
-    return aligned_alloc(CACHE_LINE, (size_t)room);
+    const int order = order_of(staging->bytes);
+    lock_acquire();
+    char *area = order <= LARGEST_ORDER && kept[order] ? (char *)pop(order) : NULL;
+    lock_release();
+    if (!area) {
+        lifetime_at_end(free_kept);
+        area = aligned_alloc(CACHE_LINE, order <= LARGEST_ORDER
+                                             ? (size_t)1 << order
+                                             : (size_t)round_up(staging->bytes, CACHE_LINE));
+    }
+    if (!area)
+        return error_set(MPI_ERR_NO_MEM, "cannot reserve %" PRId64 " bytes for the message",
+                         staging->bytes);
+    staging->area = area;
+    return MPI_SUCCESS;
 }
 
-void staging_give_back(char *area, int64_t bytes)
+OUT_OF_LINE void staging_give_back(const struct staging *staging)
 {
-    const int order = order_of(bytes);
+    const int order = order_of(staging->bytes);
     if (order > LARGEST_ORDER) {
-        free(area);
+        free(staging->area);
         return;
     }
+    lock_acquire();
     /* The newest is the likeliest to be wanted again, so others make way for it. */
     for (int other = LARGEST_ORDER; kept_bytes + (INT64_C(1) << order) > KEPT_MAX;) {
         if (kept[other])
@@ -62,8 +73,9 @@ void staging_give_back(char *area, int64_t bytes)
         else
             other--;
     }
-    struct area *link = (struct area *)(void *)area;
+    struct area *link = (struct area *)(void *)staging->area;
     link->next = kept[order];
     kept[order] = link;
     kept_bytes += INT64_C(1) << order;
+    lock_release();
 }

@@ -1,12 +1,38 @@
-/* Staging areas, which the host MPI receives into. They are reused, since fresh pages cost more
- * than the transfer. Under the lock. */
+/* A staging area holds a whole message for the host MPI. Called without the lock. */
 #ifndef ACCRUE_P2P_STAGING_H
 #define ACCRUE_P2P_STAGING_H
 
+#include "util/error.h"
+
 #include <stdint.h>
 
-/* Reserved but not touched. NULL if there is no memory. */
-char *staging_take(int64_t bytes);
-void staging_give_back(char *area, int64_t bytes);
+/* It must stay in place while open, since a small area lies inside it. */
+struct staging {
+    char *area;
+    int64_t bytes;
+    char small[256];
+};
+
+int staging_reserve(struct staging *staging);
+void staging_give_back(const struct staging *staging);
+
+/* Closing is harmless after this. */
+static inline void staging_init(struct staging *staging)
+{
+    staging->area = staging->small;
+}
+
+/* A large area is reserved, but not touched. */
+static inline int staging_open(struct staging *staging, int64_t bytes)
+{
+    staging->bytes = bytes;
+    return bytes <= (int64_t)sizeof staging->small ? MPI_SUCCESS : staging_reserve(staging);
+}
+
+static inline void staging_close(const struct staging *staging)
+{
+    if (staging->area != staging->small)
+        staging_give_back(staging);
+}
 
 #endif

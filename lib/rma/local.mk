@@ -9,5 +9,4 @@ lib_libcore_la_SOURCES += \
     lib/rma/link.c lib/rma/link.h \
     lib/rma/record.c lib/rma/record.h \
     lib/rma/update.c lib/rma/update.h \
-    lib/rma/window.c lib/rma/window.h \
-    lib/util/outbound.h
+    lib/rma/window.c lib/rma/window.h
