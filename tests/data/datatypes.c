@@ -217,10 +217,10 @@ static void small_and_negative_extents_transpose(void)
 }
 
 struct particle {
-    char kind;
-    int unsent;
     double mass;
+    int unsent;
     short id;
+    char kind;
 };
 
 static void particles_merge(void *in, void *buf, int *count, MPI_Datatype *type)
@@ -258,8 +258,8 @@ static void mixed_structs_take_replace_and_user_ops(void)
     MPI_Op_create(particles_merge, false, &ops[1]);
     for (int merges = 0; merges < 2; merges++) {
         for (int i = 0; i < COUNT; i++) {
-            out[i] = (struct particle){(char)(i % 100), -1, 3.0 * i, (short)i};
-            buf[i] = (struct particle){'x', i, i, -1};
+            out[i] = (struct particle){3.0 * i, -1, (short)i, (char)(i % 100)};
+            buf[i] = (struct particle){i, i, -1, 'x'};
         }
         EXPECT_OK(ring_exchange(out, COUNT, type, buf, COUNT, type, ops[merges]));
         int wrong = 0;

@@ -266,8 +266,9 @@ static struct view face_view(int axis, int start)
     MPI_Type_create_subarray(3, (const int[]){SIDE, SIDE, SIDE}, lengths, starts, MPI_ORDER_C,
                              MPI_DOUBLE, &type);
     MPI_Type_commit(&type);
-    struct view view = {0};
-    EXPECT_OK(view_from_arguments(grid, 1, type, names, &view));
+    struct view view;
+    if (!EXPECT_OK(view_from_arguments(grid, 1, type, names, &view)))
+        abort();
     MPI_Type_free(&type);
     return view;
 }
