@@ -360,7 +360,9 @@ static void counts_pass_31_bits(void)
     fixture_detach(&f);
 }
 
-HARNESS_MAIN("1 shm, 2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos, 2 shm large",
+/* As Debian sets it up, Open MPI 4.1 cannot create a window on one process. */
+HARNESS_MAIN("1 shm OMPI_MCA_osc=^ucx, "
+             "2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos, 2 shm large",
              TEST(a_window_may_stay_attached_until_the_end),
              TEST(updates_take_the_intended_transport),
              TEST(every_flavor_has_its_own_sizes_and_units), TEST(a_rank_may_expose_nothing),
