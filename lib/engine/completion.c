@@ -1,4 +1,5 @@
-/* The public wait and test calls, for requests of every kind. */
+/* The public wait and test calls, for requests of every kind. A request is first settled, which
+ * takes the lock, and then finished, which may call MPI. */
 #include "engine/request.h"
 #include "util/base.h"
 #include "util/error.h"
@@ -7,63 +8,72 @@
 /* A test takes what has arrived, but returns even if a peer never stops sending. */
 enum { TEST_PASSES = 64 };
 
-static int check_pointer(const void *pointer, const char *name)
+static int refuse_null(const char *call, const char *name)
 {
-    return pointer ? MPI_SUCCESS : error_set(MPI_ERR_ARG, "%s is NULL", name);
+    return error_raise(MPI_COMM_NULL, call, error_set(MPI_ERR_ARG, "%s is NULL", name));
 }
 
-static int check_requests(int count, const Accrue_Request requests[])
+static int check_requests(const char *call, int count, const Accrue_Request requests[])
 {
-    if (count < 0)
-        return error_set(MPI_ERR_COUNT, "count is %d", count);
-    return count > 0 ? check_pointer((const void *)requests, "requests") : MPI_SUCCESS;
+    if (unlikely(count < 0))
+        return error_raise(MPI_COMM_NULL, call, error_set(MPI_ERR_COUNT, "count is %d", count));
+    return likely(requests || count == 0) ? MPI_SUCCESS : refuse_null(call, "requests");
 }
 
-static int refuse(const char *call, int code)
+static bool is_on_engine(const struct Accrue_Request_s *request)
 {
-    return error_raise(MPI_COMM_NULL, call, code);
+    return request && !request->kind->poll && !request->complete_from_start;
 }
 
+/* Under the lock if it is on the engine. */
 static bool is_ready(const struct Accrue_Request_s *request)
 {
     return request->kind->is_ready ? request->kind->is_ready(request) : request->pending == 0;
 }
 
-static void poll_host(int count, const Accrue_Request requests[])
+static bool host_is_ready(struct Accrue_Request_s *request, bool block)
 {
-    for (int i = 0; i < count; i++) {
-        if (requests[i] && requests[i]->kind->poll && requests[i]->pending > 0)
-            requests[i]->kind->poll(requests[i], false);
+    if (request->pending > 0)
+        request->kind->poll(request, block);
+    return request->pending == 0;
+}
+
+/* In array order, which fixes the order in which halos change their arrays. */
+static void settle(int count, const Accrue_Request requests[])
+{
+    for (int i = 0; i < count;) {
+        if (!is_on_engine(requests[i])) {
+            if (requests[i])
+                host_is_ready(requests[i], true);
+            i++;
+            continue;
+        }
+        engine_enter();
+        for (; i < count && (!requests[i] || !requests[i]->kind->poll); i++) {
+            if (is_on_engine(requests[i]))
+                request_wait(requests[i]);
+        }
+        engine_leave();
     }
 }
 
-static int complete(Accrue_Request *handle, const char *call, MPI_Status *status)
+static int finish(Accrue_Request *handle, const char *call, MPI_Status *status)
 {
     struct Accrue_Request_s *request = *handle;
     if (request == ACCRUE_REQUEST_NULL) {
         status_set_empty(status);
         return MPI_SUCCESS;
     }
-    if (request->kind->poll) {
-        while (request->pending > 0)
-            request->kind->poll(request, true);
-    } else if (!request->complete_from_start) {
-        engine_enter();
-        request_wait(request);
-        engine_leave();
-    }
     *handle = ACCRUE_REQUEST_NULL;
     return request->kind->finish(request, call, status);
 }
 
-/* In array order, which fixes the order in which halos change their arrays. */
-static int complete_all(int count, Accrue_Request requests[], const char *call,
-                        MPI_Status *statuses)
+static int finish_all(int count, Accrue_Request requests[], const char *call, MPI_Status *statuses)
 {
     const bool wanted = statuses != MPI_STATUSES_IGNORE;
     int result = MPI_SUCCESS;
     for (int i = 0; i < count; i++) {
-        const int code = complete(&requests[i], call, wanted ? &statuses[i] : MPI_STATUS_IGNORE);
+        const int code = finish(&requests[i], call, wanted ? &statuses[i] : MPI_STATUS_IGNORE);
         if (wanted)
             statuses[i].MPI_ERROR = code;
         if (code != MPI_SUCCESS)
@@ -72,93 +82,107 @@ static int complete_all(int count, Accrue_Request requests[], const char *call,
     return result;
 }
 
-/* The first request from `start` that is not ready, or `count`. Under the lock. */
-static int first_unready(int start, int count, const Accrue_Request requests[])
+/* Settles all of them, or none. */
+static bool settle_if_ready(int count, const Accrue_Request requests[])
 {
-    while (start < count && (!requests[start] || is_ready(requests[start])))
-        start++;
-    return start;
+    bool ready = true;
+    for (int i = 0; i < count && ready; i++)
+        ready = !requests[i] || is_on_engine(requests[i]) || host_is_ready(requests[i], false);
+    const bool host_had_turn = !ready;
+
+    engine_enter();
+    int passes = 0;
+    if (!ready)
+        engine_progress();
+    for (int i = 0; i < count && ready; i++) {
+        while (ready && is_on_engine(requests[i]) && !is_ready(requests[i]))
+            ready = passes++ < TEST_PASSES && engine_progress();
+    }
+    for (int i = 0; i < count && ready; i++) {
+        if (is_on_engine(requests[i]))
+            request_wait(requests[i]);
+    }
+    const bool poke = !ready && !host_had_turn && engine_poke_is_due();
+    engine_leave();
+    if (poke)
+        poke_host();
+    return ready;
 }
 
-static bool all_are_ready(int count, const Accrue_Request requests[])
+/* Settles a request that is ready and gives its index, or takes a step of the wait and gives -1. */
+static int settle_any(int count, const Accrue_Request requests[], struct wait *wait)
 {
-    poll_host(count, requests);
+    for (int i = 0; i < count; i++) {
+        if (requests[i] && !is_on_engine(requests[i]) && host_is_ready(requests[i], false))
+            return i;
+    }
     engine_enter();
-    int next = first_unready(0, count, requests);
-    for (int pass = 0; next < count && pass < TEST_PASSES && engine_progress(); pass++)
-        next = first_unready(next, count, requests);
+    int index = 0;
+    while (index < count && !(is_on_engine(requests[index]) && is_ready(requests[index])))
+        index++;
+    if (index < count)
+        request_wait(requests[index]);
+    else
+        engine_wait(wait);
     engine_leave();
-    if (next < count)
-        poke_host();
-    return next == count;
+    return index < count ? index : -1;
 }
 
 int Accrue_Wait(Accrue_Request *request, MPI_Status *status)
 {
     if (unlikely(!request))
-        return refuse(__func__, check_pointer(NULL, "request"));
-    return complete(request, __func__, status);
+        return refuse_null(__func__, "request");
+    settle(1, request);
+    return finish(request, __func__, status);
 }
 
 int Accrue_Waitall(int count, Accrue_Request requests[], MPI_Status *statuses)
 {
-    TRY(refuse(__func__, check_requests(count, requests)));
-    return complete_all(count, requests, __func__, statuses);
-}
-
-/* MPI_UNDEFINED if none is ready. Under the lock. */
-static int first_ready(int count, const Accrue_Request requests[], bool *any_active)
-{
-    for (int i = 0; i < count; i++) {
-        *any_active = *any_active || requests[i];
-        if (requests[i] && is_ready(requests[i]))
-            return i;
-    }
-    return MPI_UNDEFINED;
+    TRY(check_requests(__func__, count, requests));
+    settle(count, requests);
+    return finish_all(count, requests, __func__, statuses);
 }
 
 int Accrue_Waitany(int count, Accrue_Request requests[], int *index, MPI_Status *status)
 {
-    TRY(refuse(__func__, check_requests(count, requests)));
+    TRY(check_requests(__func__, count, requests));
     if (!index)
-        return refuse(__func__, check_pointer(NULL, "index"));
+        return refuse_null(__func__, "index");
+    int first = 0;
+    while (first < count && !requests[first])
+        first++;
+    if (first == count) {
+        *index = MPI_UNDEFINED;
+        status_set_empty(status);
+        return MPI_SUCCESS;
+    }
     struct wait wait = {0};
     int64_t next_check = 0;
-    for (;;) {
-        bool any_active = false;
-        poll_host(count, requests);
-        engine_enter();
-        *index = first_ready(count, requests, &any_active);
-        if (*index == MPI_UNDEFINED && any_active)
-            engine_wait(&wait);
-        engine_leave();
-        if (*index != MPI_UNDEFINED)
-            return complete(&requests[*index], __func__, status);
-        if (!any_active) {
-            status_set_empty(status);
-            return MPI_SUCCESS;
-        }
+    int found;
+    while ((found = settle_any(count - first, &requests[first], &wait)) < 0) {
         const bool stalled = request_stall_is_due(&wait, &next_check);
-        for (int i = 0; stalled && i < count; i++) {
+        for (int i = first; stalled && i < count; i++) {
             if (requests[i])
                 request_explain(requests[i]);
         }
     }
+    *index = first + found;
+    return finish(&requests[*index], __func__, status);
 }
 
 int Accrue_Test(Accrue_Request *request, int *flag, MPI_Status *status)
 {
     if (unlikely(!request || !flag))
-        return refuse(__func__, check_pointer(NULL, request ? "flag" : "request"));
-    *flag = all_are_ready(1, request);
-    return *flag ? complete(request, __func__, status) : MPI_SUCCESS;
+        return refuse_null(__func__, request ? "flag" : "request");
+    *flag = settle_if_ready(1, request);
+    return *flag ? finish(request, __func__, status) : MPI_SUCCESS;
 }
 
 int Accrue_Testall(int count, Accrue_Request requests[], int *flag, MPI_Status *statuses)
 {
-    TRY(refuse(__func__, check_requests(count, requests)));
+    TRY(check_requests(__func__, count, requests));
     if (!flag)
-        return refuse(__func__, check_pointer(NULL, "flag"));
-    *flag = all_are_ready(count, requests);
-    return *flag ? complete_all(count, requests, __func__, statuses) : MPI_SUCCESS;
+        return refuse_null(__func__, "flag");
+    *flag = settle_if_ready(count, requests);
+    return *flag ? finish_all(count, requests, __func__, statuses) : MPI_SUCCESS;
 }

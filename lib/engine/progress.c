@@ -105,6 +105,13 @@ bool engine_may_spin(void)
     return !core_is_shared && !chores_are_waiting();
 }
 
+/* Tests in a tight loop share a poke, which costs more than they do. */
+bool engine_poke_is_due(void)
+{
+    static unsigned tests;
+    return ++tests % 8 == 0;
+}
+
 /* Without the lock, so that other threads get their turn too. */
 OUT_OF_LINE static void give_way(struct wait *wait, int64_t now)
 {

@@ -34,6 +34,9 @@ void engine_wait(struct wait *wait);
 /* Whether a caller may poll for a moment without serving anything else. */
 bool engine_may_spin(void);
 
+/* For a test that has failed: whether to poke the host MPI this time. Under the lock. */
+bool engine_poke_is_due(void);
+
 /* MPI_Wait that serves the engine and gives way to other ranks. Called without the lock. */
 int engine_wait_mpi(MPI_Request *request, MPI_Status *status);
 

@@ -166,9 +166,27 @@ enum brief_progress brief_run(const struct half *send, const struct half *receiv
     return BRIEF_DONE;
 }
 
-bool brief_send(const struct half *send, MPI_Comm comm)
+static int finish_sent(struct Accrue_Request_s *request, const char *call, MPI_Status *status)
 {
+    (void)request, (void)call;
+    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    return MPI_SUCCESS;
+}
+
+bool brief_start_send(const struct half *send, MPI_Comm comm, const char *call,
+                      Accrue_Request *request, int *code)
+{
+    /* Stands for every send that was complete when its call returned. */
+    static const struct request_kind kind = {.finish = finish_sent};
+    static struct Accrue_Request_s sent = {.kind = &kind, .complete_from_start = true};
     struct brief brief;
-    return brief_init(&brief, send, NULL, MPI_OP_NULL, comm) && brief.communicator->channel &&
-           run_on_engine(&brief, MPI_STATUS_IGNORE) == BRIEF_DONE;
+    if (!request || !brief_init(&brief, send, NULL, MPI_OP_NULL, comm))
+        return false;
+    if (!brief.communicator->channel) {
+        *code = host_route_start_plain_send(send, comm, call, request);
+        return true;
+    }
+    *code = MPI_SUCCESS;
+    *request = &sent;
+    return run_on_engine(&brief, MPI_STATUS_IGNORE) == BRIEF_DONE;
 }

@@ -7,6 +7,8 @@
 
 #include "p2p/operation.h"
 
+#include <accrue.h>
+
 enum brief_progress {
     BRIEF_NOTHING,
     BRIEF_SENT, /* only the receive is left */
@@ -17,7 +19,8 @@ enum brief_progress {
 enum brief_progress brief_run(const struct half *send, const struct half *receive, MPI_Op op,
                               MPI_Comm comm, const char *call, MPI_Status *status, int *code);
 
-/* A non-blocking send on the engine. True if it is already complete. */
-bool brief_send(const struct half *send, MPI_Comm comm);
+/* A non-blocking send. True if it has been dealt with, and `code` is the call's result. */
+bool brief_start_send(const struct half *send, MPI_Comm comm, const char *call,
+                      Accrue_Request *request, int *code);
 
 #endif

@@ -1,6 +1,5 @@
 /* The public point-to-point calls: each describes its halves and picks a route. */
 #include "engine/channel.h"
-#include "engine/request.h"
 #include "p2p/brief.h"
 #include "p2p/routes.h"
 
@@ -36,17 +35,6 @@ static int run(const struct half *send, const struct half *receive, MPI_Op op, M
         return code;
     return run_in_full(progress == BRIEF_SENT ? NULL : send, receive, op, comm, call, status);
 }
-
-static int finish_nothing(struct Accrue_Request_s *request, const char *call, MPI_Status *status)
-{
-    (void)request, (void)call;
-    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
-    return MPI_SUCCESS;
-}
-
-/* Stands for every send that was complete when its call returned. */
-static const struct request_kind sent_kind = {.finish = finish_nothing};
-static struct Accrue_Request_s already_sent = {.kind = &sent_kind, .complete_from_start = true};
 
 FLATTEN OUT_OF_LINE static int start(const struct half *send, const struct half *receive, MPI_Op op,
                                      MPI_Comm comm, const char *call, Accrue_Request *request)
@@ -103,10 +91,9 @@ FLATTEN int MPIX_Isend_accumulate(const void *buf, MPI_Count count, MPI_Datatype
                                   int tag, MPI_Comm comm, Accrue_Request *request)
 {
     const struct half send = {buf, count, type, dest, tag, &lone_send};
-    if (request && brief_send(&send, comm)) {
-        *request = &already_sent;
-        return MPI_SUCCESS;
-    }
+    int code;
+    if (brief_start_send(&send, comm, __func__, request, &code))
+        return code;
     return start(&send, NULL, MPI_OP_NULL, comm, __func__, request);
 }
 

@@ -33,12 +33,7 @@ OUT_OF_LINE int amount_init_large(struct amount *amount, MPI_Count count, MPI_Da
     return code;
 }
 
-#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40200000
-
-/* These MPICHs raise a request's error, such as truncation, on MPI_COMM_WORLD, and so end a job
-   that asked its own communicator to return errors. The world returns errors while any thread is
-   here. */
-static void world_returns_errors(int change)
+OUT_OF_LINE void world_returns_errors(int change)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     static MPI_Errhandler users;
@@ -55,27 +50,3 @@ static void world_returns_errors(int change)
     }
     pthread_mutex_unlock(&mutex);
 }
-
-void host_hold_errors(void)
-{
-    world_returns_errors(+1);
-}
-
-bool host_release_errors(void)
-{
-    world_returns_errors(-1);
-    return true;
-}
-
-#else
-
-void host_hold_errors(void)
-{
-}
-
-bool host_release_errors(void)
-{
-    return false;
-}
-
-#endif

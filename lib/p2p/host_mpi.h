@@ -29,9 +29,15 @@ static inline void amount_clear(struct amount *amount)
         MPI_Type_free(&amount->type);
 }
 
-/* Bracket the tests of a receive. True if an error was held back, for the caller to raise; false if
-   MPI raises it on the request's communicator, as it should. */
-void host_hold_errors(void);
-bool host_release_errors(void);
+/* These MPICHs raise a request's error, such as truncation, on MPI_COMM_WORLD, and so end a job
+   that asked its own communicator to return errors. */
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40200000
+enum { HOST_RAISES_ON_WORLD = true };
+#else
+enum { HOST_RAISES_ON_WORLD = false };
+#endif
+
+/* MPI_COMM_WORLD returns errors while any thread is between +1 and -1. */
+void world_returns_errors(int change);
 
 #endif

@@ -75,3 +75,46 @@ int host_route_start(struct operation *operation, const char *call, Accrue_Reque
     *request = &kept->request;
     return MPI_SUCCESS;
 }
+
+struct plain_send {
+    struct Accrue_Request_s request;
+    MPI_Request host;
+    int code; /* MPI has raised it */
+};
+
+static void plain_send_poll(struct Accrue_Request_s *request, bool block)
+{
+    struct plain_send *send = container_of(request, struct plain_send, request);
+    int done = block;
+    send->code = block ? MPI_Wait(&send->host, MPI_STATUS_IGNORE)
+                       : MPI_Test(&send->host, &done, MPI_STATUS_IGNORE);
+    request->pending = !done && send->code == MPI_SUCCESS;
+}
+
+static int plain_send_finish(struct Accrue_Request_s *request, const char *call, MPI_Status *status)
+{
+    struct plain_send *send = container_of(request, struct plain_send, request);
+    const int code = error_from_mpi(send->code, "the host MPI's send");
+    status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    free(send);
+    return error_name_call(call, code);
+}
+
+/* From malloc, whose cache for each thread is quicker than taking the lock twice for a pool. */
+int host_route_start_plain_send(const struct half *half, MPI_Comm comm, const char *call,
+                                Accrue_Request *request)
+{
+    static const struct request_kind kind = {.poll = plain_send_poll, .finish = plain_send_finish};
+    struct plain_send *send = malloc(sizeof *send);
+    *request = ACCRUE_REQUEST_NULL;
+    if (!send)
+        return error_raise(comm, call, error_no_memory("a request"));
+    request_init(&send->request, &kind);
+    send->request.pending = 1;
+    send->code = MPI_Isend(half->buffer, (int)half->count, half->type, half->rank, half->tag, comm,
+                           &send->host);
+    if (send->code != MPI_SUCCESS)
+        return plain_send_finish(&send->request, call, MPI_STATUS_IGNORE);
+    *request = &send->request;
+    return MPI_SUCCESS;
+}

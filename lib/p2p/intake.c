@@ -2,6 +2,7 @@
 #include "p2p/intake.h"
 
 #include "engine/progress.h"
+#include "p2p/host_mpi.h"
 #include "p2p/routes.h"
 #include "util/lock.h"
 #include "util/settings.h"
@@ -40,10 +41,9 @@ static void take_piece(struct tap *tap, int64_t offset, const char *data, int64_
         lock_release();
 }
 
-static enum statistic reason_to_stage(const struct operation *operation, int64_t capacity)
+/* With none, the only thing that can go wrong is that the MPI does not use the hook. */
+static enum statistic obstacle_to_streaming(const struct operation *operation)
 {
-    if (capacity < host_route_stream_min(operation->sends))
-        return STAT_staged_short_messages;
     if (operation->reducer.needs_mpi)
         return STAT_staged_op_messages;
     if (operation->overlap != VIEWS_APART)
@@ -64,23 +64,33 @@ static bool can_store(const struct intake *intake, const struct operation *opera
     return alone;
 }
 
+static void choose_way(struct intake *intake, const struct operation *operation, bool blocking)
+{
+    const int64_t capacity = intake->sink.capacity;
+    const bool is_short = capacity < host_route_stream_min(operation->sends);
+    /* The tap is also the cheapest guard against truncation, where a request needs one. */
+    const bool guards = HOST_RAISES_ON_WORLD && !blocking && capacity <= ONE_FRAGMENT;
+    const enum statistic obstacle = obstacle_to_streaming(operation);
+    intake->streams = obstacle == STAT_staged_no_ucx_messages && (!is_short || guards);
+    intake->outcome = is_short ? STAT_staged_short_messages : obstacle;
+}
+
 int intake_open(struct intake *intake, struct operation *operation, bool blocking)
 {
     operation_open_sink(operation, &intake->sink);
     staging_init(&intake->staging);
     atomic_init(&intake->tapped, 0);
     intake->missed = NULL;
-    intake->lost = false;
+    intake->lost = intake->streams = false;
     if (blocking && can_store(intake, operation)) {
         intake->area = intake->sink.block;
         intake->outcome = STAT_host_stored_messages;
     } else {
         TRY(staging_open(&intake->staging, intake->sink.capacity));
         intake->area = intake->staging.area;
-        intake->outcome = reason_to_stage(operation, intake->sink.capacity);
+        choose_way(intake, operation, blocking);
     }
-    intake->streams = intake->outcome == STAT_staged_no_ucx_messages;
-    intake->tap = (struct tap){intake->area, take_piece};
+    intake->tap = (struct tap){.area = intake->area, .take = take_piece};
     return MPI_SUCCESS;
 }
 

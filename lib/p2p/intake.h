@@ -8,6 +8,9 @@
 #include "p2p/ucx_hook.h"
 #include "util/stats.h"
 
+/* A message up to this long comes in one piece, without waiting for its sender. */
+enum { ONE_FRAGMENT = 8000 };
+
 struct intake {
     char *area; /* takes `sink.capacity` bytes */
     struct sink sink;

@@ -98,17 +98,18 @@ void passage_post(struct passage *passage)
 static int request_complete(struct passage *passage, MPI_Request *request, bool block,
                             MPI_Status *status)
 {
+    const bool gives_way = passage->intake.streams && passage->intake.sink.capacity > ONE_FRAGMENT;
     int64_t tapped = 0;
     for (int idle = 1;; idle++) {
-        int done;
-        const int code = MPI_Test(request, &done, status);
+        int done = !gives_way && block;
+        const int code = done ? MPI_Wait(request, status) : MPI_Test(request, &done, status);
         if (code != MPI_SUCCESS)
             *request = MPI_REQUEST_NULL;
         if (code != MPI_SUCCESS || done || !block)
             return code;
         if (idle < PATIENCE)
             continue;
-        const int64_t now = passage->intake.streams ? passage->intake.tapped : 0;
+        const int64_t now = passage->intake.tapped;
         if (now == tapped)
             sched_yield();
         tapped = now;
@@ -120,9 +121,16 @@ bool passage_poll(struct passage *passage, bool block)
 {
     MPI_Request *requests = passage->requests;
     if (requests[RECEIVE] != MPI_REQUEST_NULL) {
-        host_hold_errors();
-        const int code = request_complete(passage, &requests[RECEIVE], block, &passage->status);
-        passage_note(passage, code, !host_release_errors());
+        /* A receive that only UCX can fill, and through the tap, is never truncated. */
+        const bool hold = HOST_RAISES_ON_WORLD && (!passage->intake.tap.diverted ||
+                                                   passage->operation->source == MPI_ANY_SOURCE);
+        if (hold)
+            world_returns_errors(+1);
+        passage_note(passage,
+                     request_complete(passage, &requests[RECEIVE], block, &passage->status),
+                     !HOST_RAISES_ON_WORLD);
+        if (hold)
+            world_returns_errors(-1);
     }
     if (requests[SEND] != MPI_REQUEST_NULL)
         passage_note(passage, request_complete(passage, &requests[SEND], block, MPI_STATUS_IGNORE),

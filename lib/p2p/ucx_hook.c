@@ -103,5 +103,6 @@ ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t coun
                                           .user_data = param->user_data,
                                           .memory_type = param->memory_type,
                                           .recv_info = param->recv_info};
+    tap->diverted = true;
     return real_receive()(worker, tap, 1, tag, tag_mask, &diverted);
 }

@@ -2,6 +2,7 @@
 #ifndef ACCRUE_P2P_UCX_HOOK_H
 #define ACCRUE_P2P_UCX_HOOK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct tap {
@@ -10,6 +11,8 @@ struct tap {
     /* Gets each piece instead of the area, whatever the message's length: on any thread, under
        MPI's lock, in any order, perhaps before the receive call returns. */
     void (*take)(struct tap *tap, int64_t offset, const char *data, int64_t bytes);
+
+    bool diverted; /* UCX was given the receive */
 };
 
 /* Brackets the MPI call that posts the receive. If that MPI does not hand it to UCX on this thread,
