@@ -43,8 +43,9 @@ static void settle(int count, const Accrue_Request requests[])
 {
     for (int i = 0; i < count;) {
         if (!is_on_engine(requests[i])) {
-            if (requests[i])
-                host_is_ready(requests[i], true);
+            struct wait wait = {0};
+            while (requests[i] && !host_is_ready(requests[i], engine_caller_duties == 0))
+                engine_serve(&wait);
             i++;
             continue;
         }

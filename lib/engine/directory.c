@@ -47,8 +47,8 @@ static int gather_varying(const struct team *team, struct directory *directory)
 
 static int exchange_addresses(const struct team *team, struct directory *directory)
 {
-    const char *mine;
-    size_t length;
+    const char *mine = "";
+    size_t length = 0;
     lock_acquire();
     const int code = ucx_start(&mine, &length);
     lock_release();

@@ -66,7 +66,7 @@ static int start_parts(void)
         transports_stop();
         return code;
     }
-    lifetime_at_end(engine_stop);
+    lifetime_at_stage(STAGE_ENGINE, engine_stop);
     return MPI_SUCCESS;
 }
 

@@ -101,7 +101,7 @@ void flow_remove_outgoing(struct flow *flow, uint32_t handle)
 
 bool flow_add_incoming(struct flow *flow, struct inbound *message, uint32_t handle)
 {
-    /* Handles are given in rising order, but some envelopes never get here. */
+    /* Handles are given in rising order, but envelopes for a freed channel never get here. */
     enum { MAX_GAP = 1 << 20 };
     if (handle < flow->incoming_count ? flow->incoming[handle] != NULL
                                       : handle - flow->incoming_count > MAX_GAP) {

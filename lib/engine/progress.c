@@ -19,6 +19,7 @@ enum {
 
 bool engine_may_call_mpi;
 int64_t engine_duties;
+_Atomic int64_t engine_caller_duties;
 
 static struct list chores = LIST_INITIALIZER(chores);
 static struct list caller_chores = LIST_INITIALIZER(caller_chores);
@@ -153,6 +154,13 @@ OUT_OF_LINE void engine_wait(struct wait *wait)
     helper_note_entry();
 }
 
+OUT_OF_LINE void engine_serve(struct wait *wait)
+{
+    engine_enter();
+    engine_wait(wait);
+    engine_leave();
+}
+
 int engine_wait_mpi(MPI_Request *request, MPI_Status *status)
 {
     struct wait wait = {0};
@@ -161,8 +169,6 @@ int engine_wait_mpi(MPI_Request *request, MPI_Status *status)
         TRY_MPI(MPI_Test(request, &done, status));
         if (done)
             return MPI_SUCCESS;
-        engine_enter();
-        engine_wait(&wait);
-        engine_leave();
+        engine_serve(&wait);
     }
 }

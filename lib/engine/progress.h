@@ -7,6 +7,8 @@
 #include <mpi.h>
 #include <stdint.h>
 
+struct wait;
+
 /* Take and give up the lock for a user's call. Leaving hands unfinished work to the helper. */
 void engine_enter(void);
 void engine_leave(void);
@@ -16,6 +18,11 @@ extern bool engine_may_call_mpi;
 
 /* While this is above zero, packets are served when the application is elsewhere. */
 extern int64_t engine_duties;
+
+/* The part of those that only a user's call can do. It may be read without the lock. While it is
+   above zero, a wait on the host MPI must test instead, and call engine_serve between tests. */
+extern _Atomic int64_t engine_caller_duties;
+void engine_serve(struct wait *wait);
 
 /* One pass over chores and arrivals, between enter and leave. True if anything moved. */
 bool engine_progress(void);

@@ -29,6 +29,8 @@ static void receive_finish(struct receive *receive)
     receive->arrived = receive->done = true;
     receive->request->pending--;
     engine_duties--;
+    if (receive->sink.needs_mpi)
+        engine_caller_duties--;
     request_advance(receive->request);
 }
 
@@ -166,6 +168,8 @@ void receive_start(struct receive *receive, struct channel *channel,
     list_append(&unfinished, &receive->link);
     request->pending++;
     engine_duties++;
+    if (receive->sink.needs_mpi)
+        engine_caller_duties++;
 
     struct inbound *unexpected = match_take_message(&receive->posting.envelope);
     if (unexpected) {
@@ -251,8 +255,11 @@ void receive_on_start(struct flow *flow, struct channel *channel, const struct h
     bool sound = message_read(message, channel, header, payload, bytes);
     if (message->direct)
         bytes = 0;
-    else if (sound && bytes < message->bytes)
-        sound = message->in_table = flow_add_incoming(flow, message, header->handle);
+    /* Every handle is noted, even where no data will follow, so that they rise one by one. */
+    const bool follows = !message->direct && bytes < message->bytes;
+    if (sound && (follows || header->flags != START_PUSHED))
+        sound = flow_add_incoming(flow, follows ? message : NULL, header->handle);
+    message->in_table = sound && follows;
     if (unlikely(!sound)) {
         packet_refuse(flow->peer);
         if (receive)

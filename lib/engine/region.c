@@ -145,7 +145,7 @@ static int region_create(MPI_Aint size, MPI_Comm comm, void *baseptr)
     /* This also tells each rank that its neighbours can resolve addresses in the region. */
     code = team_agree(team, made);
     if (code == MPI_SUCCESS) {
-        lifetime_at_end(regions_free);
+        lifetime_at_stage(STAGE_REGIONS, regions_free);
         memcpy(baseptr, (const void *)&region->window.shares[region->window.rank].base,
                sizeof(char *));
     } else if (made == MPI_SUCCESS) {
@@ -161,6 +161,8 @@ int Accrue_Alloc_shared(MPI_Aint size, MPI_Comm comm, void *baseptr)
 
 int Accrue_Free_shared(void *base)
 {
+    if (lifetime_has_ended()) /* which freed it */
+        return MPI_SUCCESS;
     lock_acquire();
     struct region *region = regions;
     while (region && region->window.shares[region->window.rank].base != base)

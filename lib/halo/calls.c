@@ -1,6 +1,7 @@
 /* The public calls that exchange: they check their arguments and choose a schedule. */
 #include "halo/exchange.h"
 
+#include "util/lifetime.h"
 #include "util/section.h"
 
 enum { FIRST_ADDRESS = 4096 };
@@ -111,7 +112,7 @@ static int call_run(const struct call *call, int nfields, void *const from[], vo
     operands.nfields = nfields;
     operands.from = from;
     operands.into = into;
-    int code = halo_check(halo);
+    int code = unlikely(lifetime_has_ended()) ? lifetime_begin() : halo_check(halo);
     if (code == MPI_SUCCESS)
         code = layout_get(entry, "entry", &operands.layout);
     if (unlikely(code != MPI_SUCCESS))

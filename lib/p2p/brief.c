@@ -4,6 +4,7 @@
 #include "engine/request.h"
 #include "engine/shortcut.h"
 #include "p2p/routes.h"
+#include "p2p/staging.h"
 #include "util/lock.h"
 #include "util/outbound.h"
 #include "util/section.h"
@@ -11,7 +12,7 @@
 
 #include <stdalign.h>
 
-enum { BRIEF_BYTES = 16 * KIB, HOST_BYTES = 8 * KIB };
+enum { BRIEF_BYTES = 16 * KIB, HOST_BYTES = STANDING_BYTES };
 
 struct brief {
     const struct communicator *communicator;
@@ -35,11 +36,8 @@ static const struct layout *plain_layout(const struct communicator *communicator
 }
 
 static bool brief_init(struct brief *brief, const struct half *send, const struct half *receive,
-                       MPI_Op op, MPI_Comm comm)
+                       MPI_Op op, const struct communicator *communicator)
 {
-    const struct communicator *communicator = communicator_if_recent(comm);
-    if (unlikely(!communicator))
-        return false;
     brief->communicator = communicator;
     brief->receive = receive;
     brief->send = send;
@@ -123,15 +121,10 @@ static enum brief_progress run_on_engine(const struct brief *brief, MPI_Status *
     return progress;
 }
 
-static int run_on_host(const struct brief *brief, MPI_Comm comm, const char *call,
-                       MPI_Status *status)
+static int receive_on_host(const struct brief *brief, MPI_Comm comm, char *area, MPI_Status *status)
 {
-    alignas(CACHE_LINE) char area[HOST_BYTES];
     const struct half *send = brief->send;
     const struct half *receive = brief->receive;
-    if (!receive)
-        return error_name_call(call, CHECK_MPI(MPI_Send(send->buffer, (int)send->count, send->type,
-                                                        send->rank, send->tag, comm)));
     const int capacity = (int)brief->capacity;
     MPI_Status arrival;
     int bytes = 0;
@@ -143,7 +136,7 @@ static int run_on_host(const struct brief *brief, MPI_Comm comm, const char *cal
         code = MPI_Get_count(&arrival, MPI_BYTE, &bytes);
     status_set(status, receive->rank, receive->tag, bytes);
     if (unlikely(code != MPI_SUCCESS))
-        return error_name_call(call, host_route_error(code, receive->rank, receive->tag, capacity));
+        return host_route_error(code, receive->rank, receive->tag, capacity);
     lock_acquire();
     stats_count_staged(STAT_staged_short_messages, bytes);
     brief_reduce(brief, area, bytes);
@@ -152,17 +145,29 @@ static int run_on_host(const struct brief *brief, MPI_Comm comm, const char *cal
 }
 
 enum brief_progress brief_run(const struct half *send, const struct half *receive, MPI_Op op,
-                              MPI_Comm comm, const char *call, MPI_Status *status, int *code)
+                              const struct communicator *communicator, MPI_Comm comm,
+                              const char *call, MPI_Status *status, int *code)
 {
+    alignas(CACHE_LINE) char on_stack[HOST_BYTES];
+    char *area = on_stack;
     struct brief brief;
     *code = MPI_SUCCESS;
-    if (!brief_init(&brief, send, receive, op, comm))
+    if (!brief_init(&brief, send, receive, op, communicator))
         return BRIEF_NOTHING;
     if (brief.communicator->channel)
         return run_on_engine(&brief, status);
-    if (receive && (brief.capacity > HOST_BYTES || brief.capacity >= host_route_stream_min(send)))
+    if (unlikely(engine_caller_duties > 0) ||
+        (receive && (brief.capacity > HOST_BYTES || brief.capacity >= host_route_stream_min(send))))
         return BRIEF_NOTHING;
-    *code = run_on_host(&brief, comm, call, status);
+    if (!receive)
+        *code = CHECK_MPI(
+            MPI_Send(send->buffer, (int)send->count, send->type, send->rank, send->tag, comm));
+    else if (HOST_OVERRUNS && !(area = staging_standing()))
+        return BRIEF_NOTHING;
+    else
+        *code = receive_on_host(&brief, comm, area, status);
+    if (unlikely(*code != MPI_SUCCESS))
+        error_name_call(call, *code); /* MPI has raised it */
     return BRIEF_DONE;
 }
 
@@ -180,7 +185,8 @@ bool brief_start_send(const struct half *send, MPI_Comm comm, const char *call,
     static const struct request_kind kind = {.finish = finish_sent};
     static struct Accrue_Request_s sent = {.kind = &kind, .complete_from_start = true};
     struct brief brief;
-    if (!request || !brief_init(&brief, send, NULL, MPI_OP_NULL, comm))
+    const struct communicator *communicator = communicator_if_recent(comm);
+    if (!request || !communicator || !brief_init(&brief, send, NULL, MPI_OP_NULL, communicator))
         return false;
     if (!brief.communicator->channel) {
         *code = host_route_start_plain_send(send, comm, call, request);

@@ -17,7 +17,8 @@ enum brief_progress {
 
 /* A blocking call. Either half may be NULL. */
 enum brief_progress brief_run(const struct half *send, const struct half *receive, MPI_Op op,
-                              MPI_Comm comm, const char *call, MPI_Status *status, int *code);
+                              const struct communicator *communicator, MPI_Comm comm,
+                              const char *call, MPI_Status *status, int *code);
 
 /* A non-blocking send. True if it has been dealt with, and `code` is the call's result. */
 bool brief_start_send(const struct half *send, MPI_Comm comm, const char *call,

@@ -2,6 +2,7 @@
 #include "engine/channel.h"
 #include "p2p/brief.h"
 #include "p2p/routes.h"
+#include "util/lifetime.h"
 
 static const struct half_names lone_send = {{"buf", "count", "type"}, "dest", "tag"};
 static const struct half_names lone_receive = {{"buf", "count", "type"}, "source", "tag"};
@@ -11,14 +12,14 @@ static const struct half_names paired_receive = {
     {"recvbuf", "recvcount", "recvtype"}, "source", "recvtag"};
 
 FLATTEN OUT_OF_LINE static int run_in_full(const struct half *send, const struct half *receive,
-                                           MPI_Op op, MPI_Comm comm, const char *call,
-                                           MPI_Status *status)
+                                           MPI_Op op, struct communicator *communicator,
+                                           MPI_Comm comm, const char *call, MPI_Status *status)
 {
     struct operation operation;
-    int code = operation_init(&operation, send, receive, op, comm);
+    int code = operation_init(&operation, send, receive, op, communicator, comm);
     if (unlikely(code != MPI_SUCCESS))
         return error_raise(comm, call, code);
-    if (operation.communicator->channel)
+    if (communicator->channel)
         code = engine_route_run(&operation, call, status);
     else
         code = host_route_run(&operation, call, status);
@@ -29,21 +30,34 @@ FLATTEN OUT_OF_LINE static int run_in_full(const struct half *send, const struct
 static int run(const struct half *send, const struct half *receive, MPI_Op op, MPI_Comm comm,
                const char *call, MPI_Status *status)
 {
-    int code;
-    const enum brief_progress progress = brief_run(send, receive, op, comm, call, status, &code);
-    if (progress == BRIEF_DONE)
-        return code;
-    return run_in_full(progress == BRIEF_SENT ? NULL : send, receive, op, comm, call, status);
+    struct communicator *communicator;
+    int code = communicator_get(comm, &communicator);
+    if (unlikely(code != MPI_SUCCESS))
+        return error_raise(comm, call, code);
+    const bool may_be_freed = lifetime_is_threaded; /* by another thread, during the call */
+    if (may_be_freed)
+        communicator_retain(communicator);
+    const enum brief_progress progress =
+        brief_run(send, receive, op, communicator, comm, call, status, &code);
+    if (progress != BRIEF_DONE)
+        code = run_in_full(progress == BRIEF_SENT ? NULL : send, receive, op, communicator, comm,
+                           call, status);
+    if (may_be_freed)
+        communicator_release(communicator);
+    return code;
 }
 
 FLATTEN OUT_OF_LINE static int start(const struct half *send, const struct half *receive, MPI_Op op,
                                      MPI_Comm comm, const char *call, Accrue_Request *request)
 {
     struct operation operation;
-    int code = request ? operation_init(&operation, send, receive, op, comm)
-                       : error_set(MPI_ERR_ARG, "request is NULL");
-    if (request)
-        *request = ACCRUE_REQUEST_NULL;
+    struct communicator *communicator;
+    if (unlikely(!request))
+        return error_raise(comm, call, error_set(MPI_ERR_ARG, "request is NULL"));
+    *request = ACCRUE_REQUEST_NULL;
+    int code = communicator_get(comm, &communicator);
+    if (code == MPI_SUCCESS)
+        code = operation_init(&operation, send, receive, op, communicator, comm);
     if (code == MPI_SUCCESS)
         code = operation_keep(&operation);
     if (unlikely(code != MPI_SUCCESS))

@@ -2,6 +2,7 @@
 #include "p2p/host_mpi.h"
 
 #include "util/error.h"
+#include "util/lifetime.h"
 
 #include <pthread.h>
 
@@ -45,7 +46,13 @@ OUT_OF_LINE void world_returns_errors(int change)
     }
     inside += change;
     if (inside == 0) {
-        MPI_Comm_set_errhandler(MPI_COMM_WORLD, users);
+        MPI_Errhandler now = MPI_ERRORS_RETURN; /* unless another thread has chosen its own */
+        if (lifetime_is_threaded)
+            MPI_Comm_get_errhandler(MPI_COMM_WORLD, &now);
+        if (now == MPI_ERRORS_RETURN)
+            MPI_Comm_set_errhandler(MPI_COMM_WORLD, users);
+        else
+            MPI_Errhandler_free(&now);
         MPI_Errhandler_free(&users);
     }
     pthread_mutex_unlock(&mutex);

@@ -37,6 +37,15 @@ enum { HOST_RAISES_ON_WORLD = true };
 enum { HOST_RAISES_ON_WORLD = false };
 #endif
 
+/* Open MPI yields by itself when ranks outnumber cores, and before 5.0 only its blocking receive
+   reaches the UCX hook. Its single-copy transfers write a message that is too long past the end of
+   the receive buffer (seen in 4.1 and 5.0). */
+#ifdef OPEN_MPI
+enum { HOST_STREAMS_BEST_BLOCKING = true, HOST_OVERRUNS = true };
+#else
+enum { HOST_STREAMS_BEST_BLOCKING = false, HOST_OVERRUNS = false };
+#endif
+
 /* MPI_COMM_WORLD returns errors while any thread is between +1 and -1. */
 void world_returns_errors(int change);
 

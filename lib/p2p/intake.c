@@ -4,6 +4,7 @@
 #include "engine/progress.h"
 #include "p2p/host_mpi.h"
 #include "p2p/routes.h"
+#include "util/lifetime.h"
 #include "util/lock.h"
 #include "util/settings.h"
 
@@ -54,9 +55,8 @@ static enum statistic obstacle_to_streaming(const struct operation *operation)
 /* MPI's own stores are not under the lock, so no other receive may be able to overlap them. */
 static bool can_store(const struct intake *intake, const struct operation *operation)
 {
-    int level = MPI_THREAD_MULTIPLE;
     if (!operation->reducer.replaces || operation->overlap != VIEWS_APART || !intake->sink.block ||
-        MPI_Query_thread(&level) != MPI_SUCCESS || level == MPI_THREAD_MULTIPLE)
+        lifetime_is_threaded || HOST_OVERRUNS)
         return false;
     lock_acquire();
     const bool alone = host_route_pending == 0 && engine_duties == 0;
@@ -69,7 +69,8 @@ static void choose_way(struct intake *intake, const struct operation *operation,
     const int64_t capacity = intake->sink.capacity;
     const bool is_short = capacity < host_route_stream_min(operation->sends);
     /* The tap is also the cheapest guard against truncation, where a request needs one. */
-    const bool guards = HOST_RAISES_ON_WORLD && !blocking && capacity <= ONE_FRAGMENT;
+    const bool guards =
+        HOST_RAISES_ON_WORLD && !blocking && (capacity <= ONE_FRAGMENT || lifetime_is_threaded);
     const enum statistic obstacle = obstacle_to_streaming(operation);
     intake->streams = obstacle == STAT_staged_no_ucx_messages && (!is_short || guards);
     intake->outcome = is_short ? STAT_staged_short_messages : obstacle;
@@ -86,7 +87,7 @@ int intake_open(struct intake *intake, struct operation *operation, bool blockin
         intake->area = intake->sink.block;
         intake->outcome = STAT_host_stored_messages;
     } else {
-        TRY(staging_open(&intake->staging, intake->sink.capacity));
+        TRY(staging_open_guarded(&intake->staging, intake->sink.capacity));
         intake->area = intake->staging.area;
         choose_way(intake, operation, blocking);
     }

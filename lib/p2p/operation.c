@@ -52,13 +52,13 @@ static int add_send(struct operation *operation, const struct half *send,
 }
 
 int operation_init(struct operation *operation, const struct half *send, const struct half *receive,
-                   MPI_Op op, MPI_Comm comm)
+                   MPI_Op op, struct communicator *communicator, MPI_Comm comm)
 {
     operation->comm = comm;
     operation->has_receive = operation->sends = operation->receives = false;
     operation->send_view.layout = operation->target.view.layout = NULL;
     operation->overlap = VIEWS_APART;
-    TRY(communicator_get(comm, &operation->communicator));
+    operation->communicator = communicator;
     int code = receive ? add_receive(operation, receive, op) : MPI_SUCCESS;
     if (code == MPI_SUCCESS && send)
         code = add_send(operation, send, receive);

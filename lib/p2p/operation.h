@@ -46,7 +46,7 @@ struct operation {
 
 /* Either half may be NULL. All of these are called without the lock. */
 int operation_init(struct operation *operation, const struct half *send, const struct half *receive,
-                   MPI_Op op, MPI_Comm comm);
+                   MPI_Op op, struct communicator *communicator, MPI_Comm comm);
 void operation_clear(struct operation *operation);
 
 /* For an operation that outlives its call: keeps what the user may free meanwhile. */

@@ -6,6 +6,7 @@
 
 #include "engine/request.h"
 #include "p2p/routes.h"
+#include "util/lifetime.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -72,7 +73,7 @@ static void passage_note(struct passage *passage, int code, bool raised)
     }
 }
 
-void passage_post(struct passage *passage)
+static void post(struct passage *passage, bool wait_for_receive)
 {
     const struct operation *operation = passage->operation;
     const struct amount *in = &passage->amounts[RECEIVE];
@@ -88,11 +89,33 @@ void passage_post(struct passage *passage)
     if (passage->intake.streams)
         hook_set(&passage->intake.tap);
     passage_note(passage,
-                 MPI_Irecv(passage->intake.area, in->count, in->type, operation->source,
-                           operation->receive_tag, operation->comm, &passage->requests[RECEIVE]),
+                 wait_for_receive
+                     ? MPI_Recv(passage->intake.area, in->count, in->type, operation->source,
+                                operation->receive_tag, operation->comm, &passage->status)
+                     : MPI_Irecv(passage->intake.area, in->count, in->type, operation->source,
+                                 operation->receive_tag, operation->comm,
+                                 &passage->requests[RECEIVE]),
                  true);
     if (passage->intake.streams)
         hook_set(NULL);
+}
+
+void passage_post(struct passage *passage)
+{
+    post(passage, false);
+}
+
+/* Whether MPI_COMM_WORLD must be made to return this receive's errors. One that only UCX can fill,
+   through the tap, is never truncated. Other threads would notice the change, so then it is made
+   only for a communicator that would survive the error. */
+static bool must_hold_errors(const struct passage *passage)
+{
+    const struct operation *operation = passage->operation;
+    if (!HOST_RAISES_ON_WORLD ||
+        (passage->intake.tap.diverted && operation->source != MPI_ANY_SOURCE))
+        return false;
+    MPI_Comm comm = operation->communicator->handle;
+    return !lifetime_is_threaded || comm == MPI_COMM_NULL || !error_is_fatal(comm);
 }
 
 static int request_complete(struct passage *passage, MPI_Request *request, bool block,
@@ -121,9 +144,7 @@ bool passage_poll(struct passage *passage, bool block)
 {
     MPI_Request *requests = passage->requests;
     if (requests[RECEIVE] != MPI_REQUEST_NULL) {
-        /* A receive that only UCX can fill, and through the tap, is never truncated. */
-        const bool hold = HOST_RAISES_ON_WORLD && (!passage->intake.tap.diverted ||
-                                                   passage->operation->source == MPI_ANY_SOURCE);
+        const bool hold = must_hold_errors(passage);
         if (hold)
             world_returns_errors(+1);
         passage_note(passage,
@@ -160,12 +181,15 @@ static int transfer(struct passage *passage)
 
 void passage_run(struct passage *passage)
 {
-    if (passage->intake.streams) {
-        passage_post(passage);
-        passage_poll(passage, true);
-    } else {
+    const bool serves = engine_caller_duties > 0;
+    if (!passage->intake.streams && !serves) {
         passage_note(passage, transfer(passage), true);
+        return;
     }
+    struct wait wait = {0};
+    post(passage, HOST_STREAMS_BEST_BLOCKING && !serves);
+    while (!passage_poll(passage, engine_caller_duties == 0))
+        engine_serve(&wait);
 }
 
 OUT_OF_LINE int host_route_error(int code, int source, int tag, int64_t capacity)

@@ -6,9 +6,15 @@
 #include "util/lock.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { LARGEST_ORDER = 28, KEPT_MAX = 1 << LARGEST_ORDER };
+
+/* Each guard takes two of the 65,000 mappings that Linux allows a process. */
+enum { GUARDS_MAX = 8192 };
 
 /* A kept area holds its own link. */
 struct area {
@@ -17,10 +23,42 @@ struct area {
 
 static struct area *kept[LARGEST_ORDER + 1];
 static int64_t kept_bytes;
+static atomic_int mapped;
 
 static int order_of(int64_t bytes)
 {
     return 64 - __builtin_clzll((uint64_t)bytes - 1);
+}
+
+static size_t room_for(int64_t bytes)
+{
+    return bytes <= KEPT_MAX ? (size_t)1 << order_of(bytes) : (size_t)round_up(bytes, CACHE_LINE);
+}
+
+/* Where the host would overrun an area, a page that cannot be written follows it. The kernel then
+   refuses the copy, and the host falls back on one that stops in time. */
+static char *area_create(size_t bytes)
+{
+    if (!HOST_OVERRUNS)
+        return aligned_alloc(CACHE_LINE, bytes);
+    const size_t page = (size_t)getpagesize();
+    char *area = mmap(NULL, bytes + page, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (area == MAP_FAILED)
+        return NULL;
+    if (atomic_fetch_add(&mapped, 1) < GUARDS_MAX)
+        (void)mprotect(area + round_up((int64_t)bytes, (int64_t)page), page, PROT_NONE);
+    return area;
+}
+
+static void area_destroy(void *area, size_t bytes)
+{
+    if (HOST_OVERRUNS) {
+        munmap(area, bytes + (size_t)getpagesize());
+        mapped--;
+    } else {
+        free(area);
+    }
 }
 
 static struct area *pop(int order)
@@ -35,7 +73,7 @@ static void free_kept(void)
 {
     for (int order = 0; order <= LARGEST_ORDER; order++) {
         while (kept[order])
-            free(pop(order));
+            area_destroy(pop(order), (size_t)1 << order);
     }
 }
 
@@ -47,9 +85,7 @@ OUT_OF_LINE int staging_reserve(struct staging *staging)
     lock_release();
     if (!area) {
         lifetime_at_end(free_kept);
-        area = aligned_alloc(CACHE_LINE, order <= LARGEST_ORDER
-                                             ? (size_t)1 << order
-                                             : (size_t)round_up(staging->bytes, CACHE_LINE));
+        area = area_create(room_for(staging->bytes));
     }
     if (!area)
         return error_set(MPI_ERR_NO_MEM, "cannot reserve %" PRId64 " bytes for the message",
@@ -62,14 +98,14 @@ OUT_OF_LINE void staging_give_back(const struct staging *staging)
 {
     const int order = order_of(staging->bytes);
     if (order > LARGEST_ORDER) {
-        free(staging->area);
+        area_destroy(staging->area, room_for(staging->bytes));
         return;
     }
     lock_acquire();
     /* The newest is the likeliest to be wanted again, so others make way for it. */
     for (int other = LARGEST_ORDER; kept_bytes + (INT64_C(1) << order) > KEPT_MAX;) {
         if (kept[other])
-            free(pop(other));
+            area_destroy(pop(other), (size_t)1 << other);
         else
             other--;
     }
@@ -78,4 +114,12 @@ OUT_OF_LINE void staging_give_back(const struct staging *staging)
     kept[order] = link;
     kept_bytes += INT64_C(1) << order;
     lock_release();
+}
+
+char *staging_standing(void)
+{
+    static char *area;
+    if (unlikely(!area) && !lifetime_is_threaded)
+        area = area_create(STANDING_BYTES);
+    return area;
 }

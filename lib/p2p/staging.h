@@ -2,6 +2,7 @@
 #ifndef ACCRUE_P2P_STAGING_H
 #define ACCRUE_P2P_STAGING_H
 
+#include "p2p/host_mpi.h"
 #include "util/error.h"
 
 #include <stdint.h>
@@ -29,10 +30,21 @@ static inline int staging_open(struct staging *staging, int64_t bytes)
     return bytes <= (int64_t)sizeof staging->small ? MPI_SUCCESS : staging_reserve(staging);
 }
 
+/* The same, for an area that the host MPI receives into. */
+static inline int staging_open_guarded(struct staging *staging, int64_t bytes)
+{
+    return staging_open(staging, HOST_OVERRUNS ? max64(bytes, sizeof staging->small + 1) : bytes);
+}
+
 static inline void staging_close(const struct staging *staging)
 {
     if (staging->area != staging->small)
         staging_give_back(staging);
 }
+
+/* A guarded area that is always there, for a blocking call. NULL if threads could contend for it.
+ */
+enum { STANDING_BYTES = 8 * KIB };
+char *staging_standing(void);
 
 #endif

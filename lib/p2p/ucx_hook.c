@@ -80,7 +80,8 @@ static receive_function *real_receive(void)
  */
 static bool is_understood(const ucp_request_param_t *param)
 {
-    const uint32_t known = UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FIELD_CALLBACK |
+    const uint32_t multi_send = 1U << 19; /* a hint that Open MPI 5 gives and older headers lack */
+    const uint32_t known = multi_send | UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FIELD_CALLBACK |
                            UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_DATATYPE |
                            UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FIELD_RECV_INFO |
                            UCP_OP_ATTR_FLAG_NO_IMM_CMPL | UCP_OP_ATTR_FLAG_FAST_CMPL;

@@ -152,7 +152,6 @@ static void windows_end(void)
     (void)MPI_Win_free_keyval(&key); /* nobody is left to tell */
 }
 
-/* Follows the first channel, so that at the end the windows go before the engine. */
 static int window_key_create(void)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -162,7 +161,7 @@ static int window_key_create(void)
         code = CHECK_MPI(MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, window_on_delete, &key, NULL));
         if (code == MPI_SUCCESS) {
             window_key = key;
-            lifetime_at_end(windows_end);
+            lifetime_at_stage(STAGE_WINDOWS, windows_end);
         }
     }
     pthread_mutex_unlock(&mutex);
@@ -189,6 +188,8 @@ int window_start(struct window *window)
 
 int Accrue_Win_detach(MPI_Win win)
 {
+    if (lifetime_has_ended()) /* which detached it */
+        return MPI_SUCCESS;
     struct window *window = NULL;
     int code = window_find(win, &window);
     if (code == MPI_SUCCESS)

@@ -202,7 +202,7 @@ static void load_environment(void)
         (void)snprintf(load_text, sizeof load_text, "%s", Accrue_Last_error());
 }
 
-int settings_load(void)
+OUT_OF_LINE int settings_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_environment);
