@@ -4,7 +4,7 @@
 #include <assert.h>
 #include <string.h>
 
-enum { ASLEEP = 1, CELL_STEP = 2, RING_BYTES_PER_CELL = 512 };
+enum { ASLEEP = 1, CELL_STEP = 2, RING_BYTES_PER_CELL = 512, SHORT_PAYLOAD = 4 * CACHE_LINE };
 
 static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is one line");
 static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
@@ -81,6 +81,28 @@ static bool fits(const struct inbox_port *port, struct position end)
            end.ring - port->head.ring <= port->ring_size;
 }
 
+static void prefetch_to_write(const void *line)
+{
+#ifdef __x86_64__ /* the builtin needs a compiler flag to become this */
+    __asm__("prefetchw %0" : : "m"(*(const char *)line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
+/* Each claim waits for the stores before it, so a burst of short packets would pay for every line
+   in turn. This takes lines that are far enough ahead for the owner not to be polling them. */
+static void own_lines_ahead(const struct inbox_port *port, struct position end, int64_t bytes)
+{
+    enum { AHEAD = 8 };
+    prefetch_to_write(cell_at(port, end.cell + AHEAD * CELL_STEP));
+    if (bytes <= CELL_PAYLOAD || bytes > SHORT_PAYLOAD)
+        return;
+    for (uint32_t at = 0; at < bytes; at += CACHE_LINE)
+        prefetch_to_write(port->ring +
+                          ((end.ring + AHEAD * CACHE_LINE + at) & (port->ring_size - 1)));
+}
+
 char *inbox_claim(struct inbox_port *port, int64_t bytes)
 {
     struct inbox *inbox = port->inbox;
@@ -101,6 +123,7 @@ char *inbox_claim(struct inbox_port *port, int64_t bytes)
                                                     memory_order_relaxed, memory_order_relaxed));
     port->claimed = start.cell;
     port->must_wake = tail & ASLEEP;
+    own_lines_ahead(port, end, bytes);
     /* A tiny payload waits aside, so that the line which the owner polls is written in one go. */
     return bytes > CELL_PAYLOAD ? payload_at(port, start.ring, (uint32_t)bytes) : port->tiny;
 }
@@ -130,7 +153,7 @@ const char *inbox_payload(const struct inbox_port *port, const struct cell *cell
 /* Only a few lines: polling more takes them away from a writer that is still filling them. */
 void inbox_prefetch(const struct inbox_port *port, int64_t expected)
 {
-    const uint32_t bytes = (uint32_t)min64(expected, 4 * (int64_t)CACHE_LINE);
+    const uint32_t bytes = (uint32_t)min64(expected, SHORT_PAYLOAD);
     if (bytes <= CELL_PAYLOAD)
         return;
     const char *payload = payload_at(port, port->head.ring, bytes);
