@@ -2,7 +2,8 @@
 
 ACLOCAL_AMFLAGS = -I build-aux
 
-AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir)/include -I$(top_srcdir)/lib
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(top_srcdir)/include -I$(top_srcdir)/lib \
+    $(WERROR_CPPFLAGS)
 AM_CFLAGS = -std=c11 -pthread $(WARNING_CFLAGS)
 # Programs that stay in the build tree are plain executables, not libtool's wrapper scripts.
 AM_LDFLAGS = -no-install

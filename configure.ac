@@ -192,7 +192,9 @@ AS_IF([test "$have_fortran" = yes], [
     # The prototypes of the binding's C functions are the module's interface blocks.
     APPEND_FLAGS([BINDING_CFLAGS], [-Wno-missing-prototypes -fno-plt -ftree-vectorize])])
 AC_SUBST([BINDING_CFLAGS])
-AS_IF([test "$enable_werror" = yes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+# Only when compiling: what the link-time optimiser warns of changes with each inlining decision.
+AS_IF([test "$enable_werror" = yes], [WERROR_CPPFLAGS=-Werror])
+AC_SUBST([WERROR_CPPFLAGS])
 AC_SUBST([WARNING_CFLAGS])
 AC_SUBST([WARNING_FCFLAGS])
 
