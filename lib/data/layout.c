@@ -27,6 +27,8 @@ static int keyval = MPI_KEYVAL_INVALID;
 /* Returns errors, so that MPI can be asked about a type without a fatal answer. */
 static MPI_Comm probe_comm = MPI_COMM_NULL;
 
+struct recent_layout recent_layouts[1 << RECENT_LAYOUT_BITS];
+
 static void derived_free(struct derived *derived)
 {
     arena_free(&derived->arena);
@@ -43,6 +45,11 @@ OUT_OF_LINE void layout_count(const struct layout *layout, int change)
 static int layout_forget(MPI_Datatype type, int key, void *layout, void *state)
 {
     (void)type, (void)key, (void)state;
+    /* By layout: the handle that MPI passes need not be the one that the user had. */
+    for (int i = 0; i < COUNT_OF(recent_layouts) && !lifetime_is_threaded; i++) {
+        if (recent_layouts[i].layout == layout)
+            recent_layouts[i].layout = NULL;
+    }
     layout_release(layout);
     return MPI_SUCCESS;
 }
@@ -121,15 +128,19 @@ static int derived_make(struct derived *derived, MPI_Datatype type, const char *
 /* Sets `*layout` to NULL if there is none yet. */
 static int cache_look_up(MPI_Datatype type, const struct layout **layout)
 {
-    *layout = basic_find(type);
-    if (*layout)
+    *layout = layout_if_known(type);
+    if (*layout || (*layout = basic_find(type))) {
+        layout_retain(*layout);
         return MPI_SUCCESS;
+    }
     struct layout *cached = NULL;
     int found = 0;
     TRY_MPI(MPI_Type_get_attr(type, keyval, (void *)&cached, &found));
     if (found && cached) {
         layout_retain(cached);
         *layout = cached;
+        if (!lifetime_is_threaded)
+            *recent_layout_of(type) = (struct recent_layout){type, cached};
     }
     return MPI_SUCCESS;
 }

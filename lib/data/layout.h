@@ -48,6 +48,29 @@ static inline const struct layout *layout_if_predefined(MPI_Datatype type)
     return likely(known && known->type == type) ? known : NULL;
 }
 
+/* Derived layouts that were used lately. A type's deletion clears its entry before the handle can
+   be reused. Empty under MPI_THREAD_MULTIPLE, where that could happen at any moment. */
+enum { RECENT_LAYOUT_BITS = 6 };
+extern struct recent_layout {
+    MPI_Datatype type;
+    const struct layout *layout;
+} recent_layouts[1 << RECENT_LAYOUT_BITS];
+
+static inline struct recent_layout *recent_layout_of(MPI_Datatype type)
+{
+    return &recent_layouts[hash_bits((uintptr_t)type, RECENT_LAYOUT_BITS)];
+}
+
+/* Borrows a layout for the length of the user's call, or gives NULL if that takes a call to MPI. */
+static inline const struct layout *layout_if_known(MPI_Datatype type)
+{
+    const struct layout *predefined = layout_if_predefined(type);
+    if (likely(predefined))
+        return predefined;
+    const struct recent_layout *recent = recent_layout_of(type);
+    return recent->type == type ? recent->layout : NULL;
+}
+
 /* Gives a counted reference, which outlives MPI_Type_free. `name` is the argument's name, for the
    error. Called without the lock, after lifetime_begin. */
 static inline int layout_get(MPI_Datatype type, const char *name, const struct layout **layout)

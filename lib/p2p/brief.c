@@ -12,27 +12,28 @@
 
 #include <stdalign.h>
 
-enum { BRIEF_BYTES = 16 * KIB, HOST_BYTES = STANDING_BYTES };
+enum { BRIEF_BYTES = 64 * KIB, HOST_BYTES = STANDING_BYTES };
 
 struct brief {
     const struct communicator *communicator;
     const struct half *send, *receive;
     struct half in_place;
+    struct view from, into;
     int64_t send_bytes, capacity;
     struct reducer reducer;
 };
 
-/* The half's layout if it is all in order and names one real rank and tag, else NULL. */
-static const struct layout *plain_layout(const struct communicator *communicator,
-                                         const struct half *half)
+/* False unless the half is all in order, and names one real rank and tag. */
+static bool view_if_plain(const struct communicator *communicator, const struct half *half,
+                          struct view *view)
 {
-    const struct layout *layout = layout_if_predefined(half->type);
-    const bool plain = layout && layout->dense && (uint64_t)half->count <= BRIEF_BYTES &&
-                       (uintptr_t)half->buffer > (uintptr_t)SECTION_WITH_GAPS &&
-                       half->buffer != MPI_IN_PLACE &&
-                       (unsigned)half->rank < (unsigned)communicator->peer_count &&
-                       (unsigned)half->tag <= (unsigned)communicator->tag_max;
-    return likely(plain) ? layout : NULL;
+    const struct layout *layout = layout_if_known(half->type);
+    *view = (struct view){address_add(half->buffer, 0), layout, half->count, NULL};
+    return likely(layout && layout->size <= BRIEF_BYTES && (uint64_t)half->count <= BRIEF_BYTES &&
+                  (uintptr_t)half->buffer > (uintptr_t)SECTION_WITH_GAPS &&
+                  half->buffer != MPI_IN_PLACE &&
+                  (unsigned)half->rank < (unsigned)communicator->peer_count &&
+                  (unsigned)half->tag <= (unsigned)communicator->tag_max);
 }
 
 static bool brief_init(struct brief *brief, const struct half *send, const struct half *receive,
@@ -43,25 +44,35 @@ static bool brief_init(struct brief *brief, const struct half *send, const struc
     brief->send = send;
     brief->send_bytes = brief->capacity = 0;
     if (receive) {
-        const struct layout *layout = plain_layout(communicator, receive);
-        if (!layout ||
-            reducer_init(&brief->reducer, op, receive->type, layout,
+        if (!view_if_plain(communicator, receive, &brief->into) ||
+            reducer_init(&brief->reducer, op, receive->type, brief->into.layout,
                          communicator_prefers_mpi(communicator)) != MPI_SUCCESS ||
             brief->reducer.needs_mpi)
             return false;
-        brief->capacity = receive->count * layout->size;
+        brief->capacity = view_bytes(&brief->into);
     }
     if (send) {
         if (receive && send->buffer == MPI_IN_PLACE) {
             brief->in_place = half_in_place(send, receive);
             brief->send = &brief->in_place;
         }
-        const struct layout *layout = plain_layout(communicator, brief->send);
-        if (!layout)
+        if (!view_if_plain(communicator, brief->send, &brief->from))
             return false;
-        brief->send_bytes = brief->send->count * layout->size;
+        brief->send_bytes = view_bytes(&brief->from);
     }
     return true;
+}
+
+/* By value, so that the usual case can keep its views in registers. */
+OUT_OF_LINE static void pack_gaps(struct view view, char *packed)
+{
+    view_pack(&view, 0, packed, view_bytes(&view));
+}
+
+OUT_OF_LINE static void reduce_gaps(struct reducer reducer, struct view view, const char *data,
+                                    int64_t bytes)
+{
+    (void)reducer_apply(&reducer, &view, 0, data, bytes); /* only MPI can fail */
 }
 
 /* Part of a value changes nothing. Under the lock. */
@@ -69,20 +80,27 @@ static void brief_reduce(const struct brief *brief, const char *data, int64_t by
 {
     if (unlikely(bytes != brief->capacity))
         bytes -= bytes % brief->reducer.unit;
-    brief->reducer.kernel->block(address_add(brief->receive->buffer, 0), data, bytes);
+    if (likely(brief->into.layout->dense))
+        brief->reducer.kernel->block(view_block(&brief->into), data, bytes);
+    else
+        reduce_gaps(brief->reducer, brief->into, data, bytes);
 }
 
 static bool send_on_engine(const struct brief *brief)
 {
     struct channel *channel = brief->communicator->channel;
     const int rank = brief->send->rank + channel->first_rank;
-    /* A longer one may lie in shared memory, and be read from there. */
-    char *payload = brief->send_bytes < channel->settings.direct_min
+    const char *block = view_block(&brief->from);
+    /* A longer block may lie in shared memory, and be read from there. */
+    char *payload = brief->send_bytes < channel->settings.direct_min || !block
                         ? shortcut_claim(channel, rank, brief->send_bytes)
                         : NULL;
     if (unlikely(!payload))
         return false;
-    outbound_copy(payload, brief->send->buffer, brief->send_bytes);
+    if (likely(block))
+        outbound_copy(payload, block, brief->send_bytes);
+    else
+        pack_gaps(brief->from, payload);
     shortcut_commit(channel, rank, brief->send->tag, brief->send_bytes);
     return true;
 }
@@ -121,9 +139,22 @@ static enum brief_progress run_on_engine(const struct brief *brief, MPI_Status *
     return progress;
 }
 
-static int receive_on_host(const struct brief *brief, MPI_Comm comm, char *area, MPI_Status *status)
+/* A send with gaps goes packed. */
+static struct half host_half(const struct brief *brief, char packed[HOST_BYTES])
 {
-    const struct half *send = brief->send;
+    struct half send = *brief->send;
+    if (unlikely(!view_block(&brief->from))) {
+        pack_gaps(brief->from, packed);
+        send.buffer = packed;
+        send.count = brief->send_bytes;
+        send.type = MPI_PACKED;
+    }
+    return send;
+}
+
+static int receive_on_host(const struct brief *brief, const struct half *send, MPI_Comm comm,
+                           char *area, MPI_Status *status)
+{
     const struct half *receive = brief->receive;
     const int capacity = (int)brief->capacity;
     MPI_Status arrival;
@@ -144,31 +175,46 @@ static int receive_on_host(const struct brief *brief, MPI_Comm comm, char *area,
     return MPI_SUCCESS;
 }
 
+static bool suits_host(const struct brief *brief)
+{
+    if (brief->send && brief->send_bytes > HOST_BYTES && !view_block(&brief->from))
+        return false;
+    return engine_caller_duties == 0 &&
+           (!brief->receive || (brief->capacity <= HOST_BYTES &&
+                                brief->capacity < host_route_stream_min(brief->send)));
+}
+
+static enum brief_progress run_on_host(const struct brief *brief, MPI_Comm comm, MPI_Status *status,
+                                       int *code)
+{
+    alignas(CACHE_LINE) char incoming[HOST_BYTES];
+    alignas(CACHE_LINE) char outgoing[HOST_BYTES];
+    char *area = HOST_OVERRUNS ? staging_standing() : incoming;
+    if (!suits_host(brief) || !area)
+        return BRIEF_NOTHING;
+    const struct half send = brief->send ? host_half(brief, outgoing) : (struct half){0};
+    if (brief->receive)
+        *code = receive_on_host(brief, brief->send ? &send : NULL, comm, area, status);
+    else
+        *code =
+            CHECK_MPI(MPI_Send(send.buffer, (int)send.count, send.type, send.rank, send.tag, comm));
+    return BRIEF_DONE;
+}
+
 enum brief_progress brief_run(const struct half *send, const struct half *receive, MPI_Op op,
                               const struct communicator *communicator, MPI_Comm comm,
                               const char *call, MPI_Status *status, int *code)
 {
-    alignas(CACHE_LINE) char on_stack[HOST_BYTES];
-    char *area = on_stack;
     struct brief brief;
     *code = MPI_SUCCESS;
     if (!brief_init(&brief, send, receive, op, communicator))
         return BRIEF_NOTHING;
-    if (brief.communicator->channel)
+    if (communicator->channel)
         return run_on_engine(&brief, status);
-    if (unlikely(engine_caller_duties > 0) ||
-        (receive && (brief.capacity > HOST_BYTES || brief.capacity >= host_route_stream_min(send))))
-        return BRIEF_NOTHING;
-    if (!receive)
-        *code = CHECK_MPI(
-            MPI_Send(send->buffer, (int)send->count, send->type, send->rank, send->tag, comm));
-    else if (HOST_OVERRUNS && !(area = staging_standing()))
-        return BRIEF_NOTHING;
-    else
-        *code = receive_on_host(&brief, comm, area, status);
+    const enum brief_progress progress = run_on_host(&brief, comm, status, code);
     if (unlikely(*code != MPI_SUCCESS))
         error_name_call(call, *code); /* MPI has raised it */
-    return BRIEF_DONE;
+    return progress;
 }
 
 static int finish_sent(struct Accrue_Request_s *request, const char *call, MPI_Status *status)
@@ -188,7 +234,9 @@ bool brief_start_send(const struct half *send, MPI_Comm comm, const char *call,
     const struct communicator *communicator = communicator_if_recent(comm);
     if (!request || !communicator || !brief_init(&brief, send, NULL, MPI_OP_NULL, communicator))
         return false;
-    if (!brief.communicator->channel) {
+    if (!communicator->channel) {
+        if (!view_block(&brief.from))
+            return false;
         *code = host_route_start_plain_send(send, comm, call, request);
         return true;
     }

@@ -1,4 +1,4 @@
-/* The short way through the commonest calls: a few predefined values under a predefined op.
+/* The short way through the commonest calls: a short message under a predefined op.
  *
  * At that size a whole exchange takes about as long as describing it as an operation would. These
  * report no errors of their own: whatever is unusual or wrong, they leave to the general way. */

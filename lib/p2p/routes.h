@@ -14,7 +14,7 @@ int host_route_run(struct operation *operation, const char *call, MPI_Status *st
 int engine_route_start(struct operation *operation, const char *call, Accrue_Request *request);
 int host_route_start(struct operation *operation, const char *call, Accrue_Request *request);
 
-/* For a checked send of a predefined type, which needs nothing kept but MPI's own request. */
+/* For a checked send of one block, which needs nothing kept but MPI's own request. */
 int host_route_start_plain_send(const struct half *send, MPI_Comm comm, const char *call,
                                 Accrue_Request *request);
 
