@@ -6,10 +6,11 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
-static bool started;
+static bool started, uses_tcp;
 
-void host_started(void)
+void host_started(bool over_tcp)
 {
+    uses_tcp = over_tcp;
     started = true;
 }
 
@@ -51,14 +52,16 @@ unsigned ucp_worker_progress(struct ucp_worker *worker)
     return events;
 }
 
-/* In MPI_Finalize, MPICH 4.0 waits for each peer to answer a close, but stops answering once its
-   own are done (pmodels/mpich pull request 6596). Destroying the worker closes them all anyway. */
+/* In MPI_Finalize over TCP, MPICH 4.0 waits for each peer to answer a close, but stops answering
+   once its own are done (pmodels/mpich pull request 6596). Destroying the worker closes them all
+   anyway. */
 struct ucp_ep;
 EXPORTED void *ucp_disconnect_nb(struct ucp_ep *endpoint);
 
 void *ucp_disconnect_nb(struct ucp_ep *endpoint)
 {
-    (void)endpoint;
-    return NULL;
+    void *(*disconnect)(struct ucp_ep *) = NULL;
+    *(void **)&disconnect = dlsym(RTLD_NEXT, "ucp_disconnect_nb");
+    return uses_tcp ? NULL : disconnect(endpoint);
 }
 #endif

@@ -11,7 +11,7 @@ bool job_apply(const char *word);
 void job_confine_engine(void);
 
 /* The host MPI has started, and has polled its network. */
-void host_started(void);
+void host_started(bool over_tcp);
 
 /* A test's failures on this rank. */
 struct verdict {

@@ -113,8 +113,8 @@ void harness_start(int count, char *const words[])
     MPI_Comm_rank(MPI_COMM_WORLD, &harness.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &harness.size);
     harness_barrier();
-    host_started();
     host_uses_tcp = getenv("UCX_TLS") != NULL;
+    host_started(host_uses_tcp);
     job_confine_engine();
     verdict_begin("the job");
 }

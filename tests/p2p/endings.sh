@@ -43,6 +43,10 @@ finalizing_at_once_loses_nothing() {
     done
 }
 
+finalize_cleans_up_what_is_left() {
+    scenario 2 abandon "$2" "$1"
+}
+
 for route in $engine_routes; do
     if [ "${TEST_SIZE:-}" = large ]; then
         check finalizing_at_once_loses_nothing "$route" "${TEST_RUNS:-100}"
@@ -50,6 +54,8 @@ for route in $engine_routes; do
         check finalizing_at_once_loses_nothing "$route" 3
         check a_killed_rank_ends_the_job_and_leaves_no_file "$route"
         check nothing_is_printed_unasked "$route"
+        check finalize_cleans_up_what_is_left "$route" 0
+        check finalize_cleans_up_what_is_left "$route" 1
     fi
 done
 if [ "${TEST_SIZE:-}" = large ]; then

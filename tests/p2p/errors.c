@@ -303,12 +303,7 @@ static void waitall_reports_each_failure_in_its_status(void)
     EXPECT(items[0] == 5 && items[2] == 5);
 }
 
-/* With single-copy transfers, Open MPI 4.1 and 5.0 write a message that is too long past the end of
-   any receive buffer, plain MPI_Recv's included. */
-#define NO_SINGLE_COPY " OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma"
-
-HARNESS_MAIN("2 host" NO_SINGLE_COPY ", 2 streamed" NO_SINGLE_COPY ", 2 staged" NO_SINGLE_COPY
-             ", 1 shm, 2 shm, 3 shm tiny chaos, 2 tcp",
+HARNESS_MAIN("2 host, 2 streamed, 2 staged, 1 shm, 2 shm, 3 shm tiny chaos, 2 tcp",
              TEST(bad_counts_are_refused), TEST(bad_ranks_are_refused), TEST(bad_tags_are_refused),
              TEST(bad_buffers_are_refused), TEST(bad_types_are_refused), TEST(bad_ops_are_refused),
              TEST(null_outputs_are_refused), TEST(errors_without_a_communicator_go_to_the_world),

@@ -22,8 +22,8 @@ p2p_programs = \
     tests/p2p/threads
 check_PROGRAMS += $(p2p_programs) tests/p2p/scenario
 TESTS += $(p2p_programs) tests/p2p/endings.sh tests/p2p/small-shm.sh
-large_tests += tests/p2p/communicators tests/p2p/memory tests/p2p/stalls tests/p2p/endings.sh \
-    tests/p2p/namespaces.sh
+large_tests += tests/p2p/communicators tests/p2p/matching tests/p2p/memory tests/p2p/stalls \
+    tests/p2p/endings.sh tests/p2p/namespaces.sh
 EXTRA_DIST += tests/p2p/endings.sh tests/p2p/namespaces.sh tests/p2p/small-shm.sh
 
 tests_p2p_blocking_LDADD = $(p2p_libs)

@@ -204,7 +204,29 @@ static void nothing_is_left_for_a_plain_probe(void)
     EXPECT(!found);
 }
 
-HARNESS_MAIN("1 host, 2 streamed, 3 host, 2 staged, 1 shm, 2 shm, 4 shm tiny, 3 shm tiny chaos, "
+/* The last is wanted first, so that all the others are pending at once. */
+static void more_than_a_million_sends_may_be_pending(void)
+{
+    enum { EMPTY = (1 << 20) + 20000 };
+    MPI_Comm comm = harness_comm();
+    uint64_t item = 1;
+    if (harness.rank == 0) {
+        Accrue_Request *requests = harness_alloc((EMPTY + 1) * sizeof(Accrue_Request));
+        for (int i = 0; i <= EMPTY; i++)
+            EXPECT_OK(
+                MPIX_Isend_accumulate(&item, i == EMPTY, ITEM, 1, i == EMPTY, comm, &requests[i]));
+        EXPECT_OK(Accrue_Waitall(EMPTY + 1, requests, MPI_STATUSES_IGNORE));
+        free(requests);
+    } else {
+        for (int i = 0; i <= EMPTY; i++)
+            EXPECT_OK(
+                MPIX_Recv_accumulate(&item, 1, ITEM, MPI_SUM, 0, i == 0, comm, MPI_STATUS_IGNORE));
+        EXPECT(item == 2);
+    }
+}
+
+HARNESS_MAIN("2 shm large, "
+             "1 host, 2 streamed, 3 host, 2 staged, 1 shm, 2 shm, 4 shm tiny, 3 shm tiny chaos, "
              "2 tcp, 2 tcp tiny chaos, 4 nodes",
              TEST(waiting_messages_do_not_overtake), TEST(any_tag_takes_the_oldest_message),
              TEST(tags_pick_messages_out_of_order),
@@ -213,4 +235,5 @@ HARNESS_MAIN("1 host, 2 streamed, 3 host, 2 staged, 1 shm, 2 shm, 4 shm tiny, 3 
              TEST(a_named_source_passes_over_the_others),
              TEST(thousands_of_waiting_messages_are_found_by_tag),
              TEST(plain_calls_pair_with_these_on_the_host_route_alone),
-             TEST(nothing_is_left_for_a_plain_probe))
+             TEST(nothing_is_left_for_a_plain_probe),
+             LARGE_TEST(more_than_a_million_sends_may_be_pending))

@@ -184,6 +184,36 @@ static void more_than_2_to_the_31_elements_are_summed_and_counted(void)
     free(bytes);
 }
 
+/* Rank 1 is inside Accrue all along, so nothing keeps its user op from running. */
+static void a_wait_on_the_host_route_runs_a_pending_user_op(void)
+{
+    MPI_Comm comm = harness_comm();
+    if (!harness.engine) {
+        harness_skip("the host route stages user ops");
+        return;
+    }
+    const int64_t count = 3 * element_count();
+    MPI_Op op = twist_create();
+    uint64_t *items = items_new(count, held_by(harness.rank));
+    uint64_t last = 0;
+    Accrue_Request requests[2];
+    harness_peak_mark();
+    harness_barrier();
+    if (harness.rank == 0) {
+        EXPECT_OK(MPIX_Send_accumulate(items, count, ITEM, 1, 0, comm));
+        MPI_Send(&last, 1, ITEM, 1, 0, MPI_COMM_WORLD);
+    } else {
+        EXPECT_OK(
+            MPIX_Irecv_accumulate(&last, 1, ITEM, MPI_SUM, 0, 0, MPI_COMM_WORLD, &requests[0]));
+        EXPECT_OK(MPIX_Irecv_accumulate(items, count, ITEM, op, 0, 0, comm, &requests[1]));
+        EXPECT_OK(Accrue_Waitall(2, requests, MPI_STATUSES_IGNORE));
+        EXPECT_ITEMS(items, count, twisted(held_by(0), held_by(1)));
+    }
+    expect_bounded_memory();
+    free(items);
+    MPI_Op_free(&op);
+}
+
 HARNESS_MAIN("2 host, 2 shm, 2 tcp, 2 host large, 2 shm large, 2 tcp large, "
              "2 staged large only=more_than_2_to_the_31_elements_are_summed_and_counted",
              TEST(early_data_stays_within_the_buffer_setting),
@@ -195,4 +225,5 @@ HARNESS_MAIN("2 host, 2 shm, 2 tcp, 2 host large, 2 shm large, 2 tcp large, "
              LARGE_TEST(on_the_engine_so_do_user_ops_and_in_place),
              LARGE_TEST(a_late_receiver_of_a_long_message_takes_little_memory),
              LARGE_TEST(short_sends_to_a_late_receiver_stay_in_order_and_in_bounds),
-             LARGE_TEST(more_than_2_to_the_31_elements_are_summed_and_counted))
+             LARGE_TEST(more_than_2_to_the_31_elements_are_summed_and_counted),
+             TEST(a_wait_on_the_host_route_runs_a_pending_user_op))

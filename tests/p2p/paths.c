@@ -116,10 +116,16 @@ static void only_the_host_route_stages_user_ops_and_overlaps(void)
     MPI_Op_free(&op);
 }
 
-static void replace_is_never_staged(void)
+static void replace_is_stored_in_place_where_that_is_safe(void)
 {
-    expect_way(APART, MPI_REPLACE, 5L * MIB,
-               harness.engine ? "rendezvous_bytes" : "host_stored_bytes");
+#ifdef OPEN_MPI
+    /* It writes a message that is too long past the buffer's end, so it never gets the user's. */
+    const bool streams = host_can_stream() && harness.route != ROUTE_STAGED;
+    const char *host_way = streams ? "host_streamed_bytes" : "host_staged_bytes";
+#else
+    const char *host_way = "host_stored_bytes";
+#endif
+    expect_way(APART, MPI_REPLACE, 5L * MIB, harness.engine ? "rendezvous_bytes" : host_way);
 }
 
 static void engine_bytes_cross_the_transport_that_joins_the_pair(void)
@@ -190,7 +196,8 @@ HARNESS_MAIN("2 host, 3 streamed, 2 streamed UCX_TLS=tcp,self, 2 staged, 2 shm, 
              "2 shm tiny only=credit_comes_back_so_short_messages_stay_eager, "
              "2 host ACCRUE_KERNELS=mpi only=reduce_local_runs_only_when_asked_for",
              TEST(long_messages_stream), TEST(short_messages_go_whole),
-             TEST(only_the_host_route_stages_user_ops_and_overlaps), TEST(replace_is_never_staged),
+             TEST(only_the_host_route_stages_user_ops_and_overlaps),
+             TEST(replace_is_stored_in_place_where_that_is_safe),
              TEST(engine_bytes_cross_the_transport_that_joins_the_pair),
              TEST(reduce_local_runs_only_when_asked_for), TEST(only_chaos_must_reorder_packets),
              TEST(nothing_stays_buffered),

@@ -84,15 +84,68 @@ static void send_and_leave(int64_t run)
     free(items);
 }
 
+static MPI_Win window_attach(uint64_t *items)
+{
+    MPI_Win window = MPI_WIN_NULL;
+    MPI_Win_create(items, ITEM_BYTES, ITEM_BYTES, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    EXPECT_OK(Accrue_Win_attach(window, MPI_COMM_WORLD));
+    return window;
+}
+
+static struct {
+    uint64_t *shared;
+    MPI_Win window;
+    Accrue_Halo halo;
+} left;
+
+static int release_what_was_left(MPI_Comm self, int key, void *value, void *state)
+{
+    (void)self, (void)key, (void)value, (void)state;
+    uint64_t item = 1;
+    EXPECT_ERROR(Accrue_Halo_accumulate(MPI_IN_PLACE, &item, ITEM, MPI_SUM, left.halo),
+                 MPI_ERR_OTHER, "MPI_Finalize");
+    EXPECT_OK(Accrue_Halo_free(&left.halo));
+    EXPECT_OK(Accrue_Win_detach(left.window));
+    MPI_Win_free(&left.window);
+    EXPECT_OK(Accrue_Free_shared(left.shared));
+    return MPI_SUCCESS;
+}
+
+/* The ranks first use the library's parts in different orders, and then leave them all to
+   MPI_Finalize with an update under way. The program's own callback runs after the library's. */
+static void leave_everything(int64_t with_callback)
+{
+    int key = MPI_KEYVAL_INVALID;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, release_what_was_left, &key, NULL);
+    if (with_callback)
+        MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Comm_free_keyval(&key);
+    if (harness.rank == 0) {
+        EXPECT_OK(Accrue_Alloc_shared(ITEM_BYTES, MPI_COMM_SELF, &left.shared));
+        EXPECT_OK(Accrue_Free_shared(left.shared));
+    }
+    uint64_t item = 1;
+    MPI_Win first = window_attach(&item);
+    EXPECT_OK(Accrue_Win_detach(first));
+    MPI_Win_free(&first);
+
+    const int64_t id = 0;
+    EXPECT_OK(Accrue_Halo_create_shared(1, &id, MPI_INFO_NULL, MPI_COMM_WORLD, &left.halo));
+    EXPECT_OK(Accrue_Alloc_shared(ITEM_BYTES, MPI_COMM_WORLD, &left.shared));
+    left.window = window_attach(left.shared);
+    EXPECT_OK(Accrue_Accumulate(&item, 1, ITEM, next_rank(), 0, 1, ITEM, MPI_SUM, left.window));
+}
+
 /* Only ever in a small /dev/shm of the script's own. The space comes back when the process ends. */
-static void fill_shared_memory(int64_t left)
+static void fill_shared_memory(int64_t spared)
 {
     struct statvfs shm = {0};
     if (!EXPECT(statvfs("/dev/shm", &shm) == 0 && shm.f_blocks * shm.f_frsize <= 64 * MIB))
         return;
     const int filler = open("/dev/shm", O_TMPFILE | O_RDWR, 0600);
     EXPECT(filler >= 0 &&
-           posix_fallocate(filler, 0, (off_t)(shm.f_bavail * shm.f_frsize) - left) == 0);
+           posix_fallocate(filler, 0, (off_t)(shm.f_bavail * shm.f_frsize) - spared) == 0);
 }
 
 /* True on success. Otherwise every rank must have the same refusal. */
@@ -128,11 +181,9 @@ static void run_short_of_shared_memory(int64_t kibibytes)
 static const struct {
     const char *name;
     void (*run)(int64_t argument);
-} scenarios[] = {{"fatal", fail_fatally},
-                 {"traffic", make_known_traffic},
-                 {"kill", kill_one_rank},
-                 {"leave", send_and_leave},
-                 {"short", run_short_of_shared_memory}};
+} scenarios[] = {{"fatal", fail_fatally},       {"traffic", make_known_traffic},
+                 {"kill", kill_one_rank},       {"leave", send_and_leave},
+                 {"abandon", leave_everything}, {"short", run_short_of_shared_memory}};
 
 /* scenario NAME NUMBER [WORD...], with the words of a harness job. */
 int main(int argc, char **argv)

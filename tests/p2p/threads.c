@@ -174,6 +174,67 @@ static void each_thread_has_its_own_last_error(void)
     run_threads(fail_in_own_way);
 }
 
+static MPI_Comm doomed;
+
+/* Rank 1 answers once it has rank 0's message, and so once rank 0's thread 0 is inside its call. */
+static void block_or_free(int thread)
+{
+    uint64_t item = 1;
+    if (thread == 0 && harness.rank == 0) {
+        EXPECT_OK(MPIX_Sendrecv_accumulate(MPI_IN_PLACE, 0, ITEM, 1, 0, &item, 1, ITEM, MPI_SUM, 1,
+                                           0, doomed, MPI_STATUS_IGNORE));
+        EXPECT(item == 3);
+    } else if (thread == 1 && harness.rank == 0) {
+        MPI_Recv(NULL, 0, ITEM, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Comm comm = doomed;
+        MPI_Comm_free(&comm);
+        MPI_Send(NULL, 0, ITEM, 1, 0, MPI_COMM_WORLD);
+    } else if (thread == 0 && harness.rank == 1) {
+        EXPECT_OK(MPIX_Recv_accumulate(&item, 1, ITEM, MPI_SUM, 0, 0, doomed, MPI_STATUS_IGNORE));
+        MPI_Sendrecv(NULL, 0, ITEM, 0, 0, NULL, 0, ITEM, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        EXPECT_OK(MPIX_Send_accumulate(&item, 1, ITEM, 0, 0, doomed));
+    }
+}
+
+static void a_blocked_call_outlives_its_communicator(void)
+{
+    if (harness.thread_level != MPI_THREAD_MULTIPLE || !harness.engine) {
+        harness_skip("needs MPI_THREAD_MULTIPLE and the engine");
+        return;
+    }
+    doomed = harness_comm_dup(MPI_COMM_WORLD);
+    run_threads(block_or_free);
+    if (harness.rank != 0)
+        MPI_Comm_free(&doomed);
+}
+
+static void wait_or_look_at_the_worlds_handler(int thread)
+{
+    uint64_t item = 1;
+    if (thread == 0) {
+        Accrue_Request request = ACCRUE_REQUEST_NULL;
+        EXPECT_OK(MPIX_Irecv_accumulate(&item, 1, ITEM, MPI_SUM, harness.rank, 0, MPI_COMM_WORLD,
+                                        &request));
+        EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
+        EXPECT(item == 2);
+    } else if (thread == 1) {
+        harness_sleep(0.05);
+        MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+        MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
+        EXPECT(handler == MPI_ERRORS_ARE_FATAL);
+        MPI_Errhandler_free(&handler);
+        MPI_Send(&item, 1, ITEM, harness.rank, 0, MPI_COMM_WORLD);
+    }
+}
+
+static void a_wait_leaves_the_worlds_error_handler_alone(void)
+{
+    if (harness.thread_level == MPI_THREAD_MULTIPLE)
+        run_threads(wait_or_look_at_the_worlds_handler);
+    else
+        harness_skip("needs MPI_THREAD_MULTIPLE");
+}
+
 HARNESS_MAIN("2 streamed multiple, 2 staged multiple, 2 shm multiple, 2 shm multiple tiny chaos, "
              "2 tcp multiple ACCRUE_STREAM_MIN=1, 3 nodes multiple tiny, 2 shm serialized, "
              "2 shm multiple ACCRUE_KERNELS=mpi, 2 streamed serialized, 2 tcp funneled",
@@ -181,4 +242,6 @@ HARNESS_MAIN("2 streamed multiple, 2 staged multiple, 2 shm multiple, 2 shm mult
              TEST(threads_add_to_one_array_without_loss), TEST(threads_make_communicators_at_once),
              TEST(another_thread_may_complete_a_request),
              TEST(a_blocked_thread_does_not_block_the_others),
-             TEST(each_thread_has_its_own_last_error))
+             TEST(each_thread_has_its_own_last_error),
+             TEST(a_blocked_call_outlives_its_communicator),
+             TEST(a_wait_leaves_the_worlds_error_handler_alone))
