@@ -1,7 +1,7 @@
 /* Reads a source that is not one block: several views, a shaped one, or a snapshot. */
 #include "data/source.h"
 
-#include "util/outbound.h"
+#include <string.h>
 
 /* Moves on to the view that holds the next byte, and gives that byte's offset in it. */
 static int64_t source_seek(const struct view **view, int64_t *start, int64_t offset)
@@ -11,45 +11,13 @@ static int64_t source_seek(const struct view **view, int64_t *start, int64_t off
     return offset - *start;
 }
 
-/* A packet's lines are often in the receiver's cache, and small stores fetch them one by one. A
-   long copy overwrites them whole, so much scattered data is gathered close by and then copied. For
-   a little, it is quicker to ask for all the lines at once. */
-enum { BOUNCE_MIN = 6 * KIB, BOUNCE_BYTES = 16 * KIB };
-
-static void line_claim(const char *line)
-{
-#ifdef __x86_64__
-    /* Unless the build targets a recent processor, the builtin would fetch it only to read. */
-    __asm__ volatile("prefetchw %0" : : "m"(*line));
-#else
-    __builtin_prefetch(line, 1);
-#endif
-}
-
-OUT_OF_LINE static void view_pack_far(const struct view *view, int64_t from, char *packet,
-                                      int64_t bytes)
-{
-    if (bytes < BOUNCE_MIN) {
-        for (int64_t at = 0; at < bytes; at += CACHE_LINE)
-            line_claim(packet + at);
-        view_pack(view, from, packet, bytes);
-        return;
-    }
-    _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
-    for (int64_t done = 0; done < bytes; done += BOUNCE_BYTES) {
-        const int64_t part = min64(bytes - done, BOUNCE_BYTES);
-        view_pack(view, from + done, bounce, part);
-        outbound_copy(packet + done, bounce, part);
-    }
-}
-
 static void source_read_views(struct source *source, char *packet, int64_t bytes, bool far)
 {
     for (int64_t done = 0; done < bytes;) {
         const int64_t from = source_seek(&source->view, &source->view_start, source->offset);
         const int64_t part = min64(bytes - done, view_bytes(source->view) - from);
-        if (far && !view_block(source->view))
-            view_pack_far(source->view, from, packet + done, part);
+        if (far)
+            view_pack_outbound(source->view, from, packet + done, part);
         else
             view_pack(source->view, from, packet + done, part);
         source->offset += part;

@@ -1,6 +1,8 @@
 /* Checks views, packs them, and tells whether two overlap. */
 #include "data/view.h"
 
+#include "util/outbound.h"
+
 #include <string.h>
 
 /* No object lies in the first page, so a type with a lower address is not meant for MPI_BOTTOM. */
@@ -57,6 +59,33 @@ OUT_OF_LINE void view_pack(const struct view *view, int64_t from, char *packed, 
         memcpy(packed, block + from, (size_t)bytes);
     else
         shape_pack(view_shape(view, view->layout->shape, levels), view->base, from, packed, bytes);
+}
+
+/* A packet's lines are often in the receiver's cache, and small stores fetch them one by one. A
+   long copy overwrites them whole, so much scattered data is gathered close by and then copied. For
+   a little, it is quicker to ask for all the lines at once. */
+enum { BOUNCE_MIN = 6 * KIB, BOUNCE_BYTES = 16 * KIB };
+
+OUT_OF_LINE void view_pack_outbound(const struct view *view, int64_t from, char *packet,
+                                    int64_t bytes)
+{
+    const char *block = view_block(view);
+    if (block) {
+        outbound_copy(packet, block + from, bytes);
+        return;
+    }
+    if (bytes < BOUNCE_MIN) {
+        for (int64_t at = 0; at < bytes; at += CACHE_LINE)
+            outbound_prefetch(packet + at);
+        view_pack(view, from, packet, bytes);
+        return;
+    }
+    _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
+    for (int64_t done = 0; done < bytes; done += BOUNCE_BYTES) {
+        const int64_t part = min64(bytes - done, BOUNCE_BYTES);
+        view_pack(view, from + done, bounce, part);
+        outbound_copy(packet + done, bounce, part);
+    }
 }
 
 static int64_t address_distance(const char *from, const char *to)

@@ -62,6 +62,9 @@ const struct shape *view_shape(const struct view *view, const struct shape *elem
 /* Copies bytes [from, from + bytes) of the packed view. Needs no lock. */
 void view_pack(const struct view *view, int64_t from, char *packed, int64_t bytes);
 
+/* The same, into a packet that another core reads. */
+void view_pack_outbound(const struct view *view, int64_t from, char *packet, int64_t bytes);
+
 /* VIEWS_SAME: byte k of one is byte k of the other, and no byte comes twice. VIEWS_APART is exact
    or errs towards VIEWS_TANGLED. */
 enum view_overlap { VIEWS_APART, VIEWS_SAME, VIEWS_TANGLED };

@@ -69,6 +69,11 @@ OUT_OF_LINE static void pack_gaps(struct view view, char *packed)
     view_pack(&view, 0, packed, view_bytes(&view));
 }
 
+OUT_OF_LINE static void pack_gaps_outbound(struct view view, char *packet)
+{
+    view_pack_outbound(&view, 0, packet, view_bytes(&view));
+}
+
 OUT_OF_LINE static void reduce_gaps(struct reducer reducer, struct view view, const char *data,
                                     int64_t bytes)
 {
@@ -100,7 +105,7 @@ static bool send_on_engine(const struct brief *brief)
     if (likely(block))
         outbound_copy(payload, block, brief->send_bytes);
     else
-        pack_gaps(brief->from, payload);
+        pack_gaps_outbound(brief->from, payload);
     shortcut_commit(channel, rank, brief->send->tag, brief->send_bytes);
     return true;
 }

@@ -186,10 +186,8 @@ static bool link_try_stream(const struct link *link, const struct update *update
     char *packet = peer_claim(link->peer, bytes);
     if (!packet)
         return false;
-    if (block && bytes > 0)
-        outbound_copy(packet, block + update->done, bytes);
-    else
-        view_pack(&update->origin, update->done, packet, bytes);
+    if (bytes > 0)
+        view_pack_outbound(&update->origin, update->done, packet, bytes);
     peer_commit(link->peer, &header, bytes);
     return true;
 }

@@ -1,6 +1,8 @@
 /* An inbox: many writers, one reader, no locks. */
 #include "transport/inbox.h"
 
+#include "util/outbound.h"
+
 #include <assert.h>
 #include <string.h>
 
@@ -81,25 +83,16 @@ static bool fits(const struct inbox_port *port, struct position end)
            end.ring - port->head.ring <= port->ring_size;
 }
 
-static void prefetch_to_write(const void *line)
-{
-#ifdef __x86_64__ /* the builtin needs a compiler flag to become this */
-    __asm__("prefetchw %0" : : "m"(*(const char *)line));
-#else
-    __builtin_prefetch(line, 1);
-#endif
-}
-
 /* Each claim waits for the stores before it, so a burst of short packets would pay for every line
    in turn. This takes lines that are far enough ahead for the owner not to be polling them. */
 static void own_lines_ahead(const struct inbox_port *port, struct position end, int64_t bytes)
 {
     enum { AHEAD = 8 };
-    prefetch_to_write(cell_at(port, end.cell + AHEAD * CELL_STEP));
+    outbound_prefetch(cell_at(port, end.cell + AHEAD * CELL_STEP));
     if (bytes <= CELL_PAYLOAD || bytes > SHORT_PAYLOAD)
         return;
     for (uint32_t at = 0; at < bytes; at += CACHE_LINE)
-        prefetch_to_write(port->ring +
+        outbound_prefetch(port->ring +
                           ((end.ring + AHEAD * CACHE_LINE + at) & (port->ring_size - 1)));
 }
 

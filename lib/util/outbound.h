@@ -6,6 +6,17 @@
 
 #include <string.h>
 
+/* Starts taking a line away from its reader. */
+static inline void outbound_prefetch(const void *line)
+{
+#ifdef __x86_64__
+    /* Unless the build targets a recent processor, the builtin would fetch it only to read. */
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *)line));
+#else
+    __builtin_prefetch(line, 1);
+#endif
+}
+
 /* Vector stores first fetch each line from the other core. x86's string copy overwrites whole lines
    without that, but the C library, which expects private memory, keeps it for much longer copies.
  */
