@@ -248,6 +248,15 @@ static int link_node(MPI_Comm *node, int size, int64_t ring_size)
     return whole ? MPI_SUCCESS : error_no_memory("the node's peers");
 }
 
+/* Later inboxes shrink, so that the first three stay within seven quarters of the first. */
+static int64_t next_ring_size(void)
+{
+    int64_t size = INT64_C(1) << (63 - __builtin_clzll((uint64_t)settings.inbox_size));
+    for (const struct segment *segment = segments; segment; segment = segment->next)
+        size /= segment->node == MPI_COMM_NULL ? 1 : 2;
+    return max64(size, INBOX_SIZE_MIN);
+}
+
 static int link_if_needed(MPI_Comm *node)
 {
     int size;
@@ -257,8 +266,8 @@ static int link_if_needed(MPI_Comm *node)
                          MAX_NODE_SIZE);
     uint64_t processes[MAX_NODE_SIZE];
     TRY(collective_allgather(&this_process, processes, sizeof this_process, *node));
-    int64_t least[] = {true, INT64_C(1) << (63 - __builtin_clzll((uint64_t)settings.inbox_size))};
     lock_acquire();
+    int64_t least[] = {true, next_ring_size()};
     for (int i = 0; i < size; i++)
         least[0] = least[0] && (processes[i] == this_process || peer_find(&shm, processes[i]));
     lock_release();
