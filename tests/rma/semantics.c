@@ -157,6 +157,10 @@ static void counters_are_separate_and_taken_exactly(void)
 
 static void mpi_get_sees_what_was_flushed(void)
 {
+#ifdef __SANITIZE_THREAD__
+    harness_skip("the race detector cannot follow an order that passes through another process");
+    return;
+#endif
     const int target = rank_after(harness.rank);
     for (enum flavor flavor = CREATED; flavor < FLAVORS && flavor_is_possible(flavor); flavor++) {
         enum { COUNT = 5000 };
