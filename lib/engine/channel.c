@@ -80,7 +80,7 @@ static int agree_on_settings(const struct team *team, const struct settings *cho
         extremes[i][1] = -extremes[i][0];
     }
     TRY(collective_allreduce(extremes, 2 * COUNT_OF(extremes), MPI_INT64_T, MPI_MAX, team->comm));
-    if (extremes[CHANNEL_SETTINGS][0])
+    if (code != MPI_SUCCESS || extremes[CHANNEL_SETTINGS][0])
         return team_agree(team, code);
     for (int i = 0; i < CHANNEL_SETTINGS; i++) {
         if (extremes[i][0] != -extremes[i][1])
@@ -114,7 +114,7 @@ int channel_open(MPI_Comm comm, MPI_Info info, struct channel **channel)
     if (code == MPI_SUCCESS && !(made = channel_create(owner, id, &chosen)))
         code = error_no_memory("a channel");
     code = agree_on_settings(team, &chosen, code);
-    if (code == MPI_SUCCESS && !made->directory)
+    if (code == MPI_SUCCESS && made && !made->directory)
         code = add_directory(made);
     if (code == MPI_SUCCESS)
         *channel = made;

@@ -35,12 +35,12 @@ static int find_varying(const struct team *team, struct directory *directory)
 static int gather_varying(const struct team *team, struct directory *directory)
 {
     directory->varying = malloc(directory->varying_count * (size_t)team->size + 1);
-    TRY(collective_agree_allocated(directory->varying, "the ranks' addresses", team->comm));
-    char *mine = directory->varying + directory->varying_count * (size_t)team->rank;
-    for (size_t i = 0; i < directory->address_length; i++) {
+    size_t at = directory->varying_count * (size_t)team->rank;
+    for (size_t i = 0; directory->varying && i < directory->address_length; i++) {
         if (directory->varies[i])
-            *mine++ = directory->address[i];
+            directory->varying[at++] = directory->address[i];
     }
+    TRY(collective_agree_allocated(directory->varying, "the ranks' addresses", team->comm));
     return collective_allgather(MPI_IN_PLACE, directory->varying, directory->varying_count,
                                 team->comm);
 }

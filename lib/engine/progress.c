@@ -19,6 +19,7 @@ enum {
 
 bool engine_may_call_mpi;
 int64_t engine_duties;
+bool engine_left_with_duties;
 _Atomic int64_t engine_caller_duties;
 
 static struct list chores = LIST_INITIALIZER(chores);
@@ -97,7 +98,8 @@ void engine_enter(void)
 
 void engine_leave(void)
 {
-    helper_cover(engine_duties > 0 || chores_are_waiting() || transports_are_busy());
+    engine_left_with_duties = engine_duties > 0;
+    helper_cover(engine_left_with_duties || chores_are_waiting() || transports_are_busy());
     lock_release();
 }
 

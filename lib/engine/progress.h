@@ -19,6 +19,10 @@ extern bool engine_may_call_mpi;
 /* While this is above zero, packets are served when the application is elsewhere. */
 extern int64_t engine_duties;
 
+/* Whether there were any when the application last left. If not, the helper changes no user's
+   array. A lone application thread may read it without the lock. */
+extern bool engine_left_with_duties;
+
 /* The part of those that only a user's call can do. It may be read without the lock. While it is
    above zero, a wait on the host MPI must test instead, and call engine_serve between tests. */
 extern _Atomic int64_t engine_caller_duties;

@@ -5,6 +5,7 @@
 #include "engine/shortcut.h"
 #include "p2p/routes.h"
 #include "p2p/staging.h"
+#include "util/lifetime.h"
 #include "util/lock.h"
 #include "util/outbound.h"
 #include "util/section.h"
@@ -80,7 +81,7 @@ OUT_OF_LINE static void reduce_gaps(struct reducer reducer, struct view view, co
     (void)reducer_apply(&reducer, &view, 0, data, bytes); /* only MPI can fail */
 }
 
-/* Part of a value changes nothing. Under the lock. */
+/* Part of a value changes nothing. */
 static void brief_reduce(const struct brief *brief, const char *data, int64_t bytes)
 {
     if (unlikely(bytes != brief->capacity))
@@ -173,10 +174,15 @@ static int receive_on_host(const struct brief *brief, const struct half *send, M
     status_set(status, receive->rank, receive->tag, bytes);
     if (unlikely(code != MPI_SUCCESS))
         return host_route_error(code, receive->rank, receive->tag, capacity);
-    lock_acquire();
+    /* The lock waits for MPI's stores to drain, so it is skipped when no other thread can collide.
+     */
+    const bool shared = lifetime_is_threaded || engine_left_with_duties;
+    if (shared)
+        lock_acquire();
     stats_count_staged(STAT_staged_short_messages, bytes);
     brief_reduce(brief, area, bytes);
-    lock_release();
+    if (shared)
+        lock_release();
     return MPI_SUCCESS;
 }
 

@@ -118,7 +118,9 @@ static void reduce(struct intake *intake, int64_t bytes)
         stats_count(STAT_host_streamed_messages, bytes);
     } else {
         stats_count_staged(bytes > 0 ? intake->outcome : STAT_staged_short_messages, bytes);
+        stats_buffer(bytes);
         sink_put(&intake->sink, 0, intake->area, bytes, true);
+        stats_buffer(-bytes);
     }
     sink_finish(&intake->sink, bytes, true);
 }

@@ -15,7 +15,7 @@ int engine_route_start(struct operation *operation, const char *call, Accrue_Req
 int host_route_start(struct operation *operation, const char *call, Accrue_Request *request);
 
 /* For a checked send of one block, which needs nothing kept but MPI's own request. */
-int host_route_start_plain_send(const struct half *send, MPI_Comm comm, const char *call,
+int host_route_start_plain_send(const struct half *half, MPI_Comm comm, const char *call,
                                 Accrue_Request *request);
 
 /* Non-blocking host-route receives that have not finished. Under the lock. */

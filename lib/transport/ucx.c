@@ -310,12 +310,11 @@ static bool heard_from(enum kinship kinship)
 /* Also to a peer that was given up here: it may not know that, and would wait. */
 static void say_goodbye(struct ucx_peer *to)
 {
-    struct parcel *parcel = to->told_goodbye ? NULL : parcel_take(to, 0);
-    if (!parcel)
+    if (to->told_goodbye || !ucx_claim(&to->peer, 0))
         return;
     to->told_goodbye = true;
-    parcel->wire.is_goodbye = true;
-    parcel_send(parcel, parcel->payload, 0);
+    claimed->wire.is_goodbye = true;
+    parcel_send(claimed, claimed->payload, 0);
 }
 
 /* No connection closes until both of its ends have said goodbye. Where there is a tree, goodbyes

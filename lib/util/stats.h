@@ -1,4 +1,5 @@
-/* This process's counters. They change only under the lock. */
+/* This process's counters. They change under the lock, except that a lone application thread
+ * may count staged messages without it. */
 #ifndef ACCRUE_UTIL_STATS_H
 #define ACCRUE_UTIL_STATS_H
 
@@ -79,8 +80,6 @@ static inline void stats_count_staged(enum statistic why, int64_t bytes)
 {
     stats_count(STAT_host_staged_messages, bytes);
     stats_count(why, bytes);
-    stats_buffer(bytes);
-    stats_buffer(-bytes);
 }
 
 #endif
