@@ -2,6 +2,11 @@
  * and every rank must report it. */
 #include "halo/ring.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 static const int ZEROS[] = {0, 0, 0, 0}, ONE_EACH[] = {0, 1, 2};
 
 static bool is_culprit(void)
@@ -139,6 +144,43 @@ static void bad_grids_fail_everywhere(void)
     EXPECT_ERROR(grid_create_with(PERIOD, 5), MPI_ERR_ARG, "periods[1] is 4 on one rank and 5");
 }
 
+/* What RLIMIT_DATA counts now, and the stack. */
+static rlim_t data_bytes(void)
+{
+    char line[256] = "", *next = line;
+    FILE *file = fopen("/proc/self/statm", "r");
+    if (file) {
+        EXPECT(fgets(line, sizeof line, file) != NULL);
+        EXPECT_EQ(fclose(file), 0);
+    }
+    rlim_t pages = 0;
+    for (int field = 0; field < 6; field++)
+        pages = strtoull(next, &next, 10);
+    EXPECT(pages > 0);
+    return pages * (rlim_t)sysconf(_SC_PAGESIZE);
+}
+
+/* A hundred million copies of one point do not fit in the memory that is allowed. */
+static void lack_of_memory_fails_everywhere(void)
+{
+    if (harness.sanitized) {
+        harness_skip("a sanitizer needs its address space");
+        return;
+    }
+    const int size = is_culprit() ? 100000000 : 0, period = 1;
+    MPI_Comm comm = harness_comm();
+    struct rlimit usual;
+    EXPECT_EQ(getrlimit(RLIMIT_DATA, &usual), 0);
+    const struct rlimit tight = {data_bytes() + (32 << 20), usual.rlim_max};
+    EXPECT_EQ(setrlimit(RLIMIT_DATA, &tight), 0);
+    Accrue_Halo halo;
+    EXPECT_ERROR(
+        Accrue_Halo_create_grid(1, ZEROS, &size, &period, MPI_ORDER_C, MPI_INFO_NULL, comm, &halo),
+        MPI_ERR_NO_MEM, "no memory");
+    EXPECT_EQ(setrlimit(RLIMIT_DATA, &usual), 0);
+    EXPECT_OK(lists_create_with(NSENDS, 1));
+}
+
 static void an_intercommunicator_is_refused(void)
 {
     if (harness.size == 1)
@@ -250,8 +292,8 @@ static void new_lists_that_disagree_fail_at_the_exchange(void)
 HARNESS_MAIN("1 shm, 2 shm, 3 tcp, 4 nodes chaos", TEST(bad_lists_fail_everywhere),
              TEST(lists_that_disagree_fail_everywhere), TEST(missing_arrays_fail_everywhere),
              TEST(bad_ghosts_and_ids_fail_everywhere), TEST(bad_grids_fail_everywhere),
-             TEST(an_intercommunicator_is_refused), TEST(null_handles_are_refused),
-             TEST(a_bad_call_sends_and_changes_nothing),
+             TEST(lack_of_memory_fails_everywhere), TEST(an_intercommunicator_is_refused),
+             TEST(null_handles_are_refused), TEST(a_bad_call_sends_and_changes_nothing),
              TEST(a_shared_halo_has_no_update_and_keeps_its_lists),
              TEST(a_halo_in_flight_is_neither_freed_nor_changed),
              TEST(new_lists_that_disagree_fail_at_the_exchange))
