@@ -61,6 +61,22 @@ run_move_prefetching(const struct kernel *kernel, char *memory, char *packed, co
     }
 }
 
+/* Asks for each stretch of the packet while it reduces the one before. */
+OUT_OF_LINE static void run_reduce_ahead(const struct kernel *kernel, char *memory,
+                                         const char *packed, const struct run *run)
+{
+    struct run batch = *run;
+    const int64_t most = PACKED_AHEAD / run->step + 1, total = run->count * run->step;
+    for (int64_t done = 0, fetched = PACKED_AHEAD; done < run->count; done += batch.count) {
+        batch.count = min64(most, run->count - done);
+        const int64_t end = min64((done + batch.count) * run->step + PACKED_AHEAD, total);
+        for (; fetched < end; fetched += CACHE_LINE)
+            __builtin_prefetch(packed + fetched);
+        batch.indices = run->indices + done;
+        kernel->run(memory, packed + done * run->step, &batch);
+    }
+}
+
 static void mover_visit(struct cursor *cursor, const struct run *run, int64_t offset,
                         int64_t position)
 {
@@ -73,6 +89,8 @@ static void mover_visit(struct cursor *cursor, const struct run *run, int64_t of
             memcpy(packed, memory, (size_t)run->bytes);
     } else if (unlikely(run_is_far_flung(run))) {
         run_move_prefetching(mover->kernel, memory, packed, run);
+    } else if (mover->kernel && run->indices && run->count * run->step > PACKED_AHEAD) {
+        run_reduce_ahead(mover->kernel, memory, packed, run);
     } else {
         run_move(mover->kernel, memory, packed, run);
     }
