@@ -21,7 +21,8 @@ enum brief_progress brief_run(const struct half *send, const struct half *receiv
                               const char *call, MPI_Status *status, int *code);
 
 /* A non-blocking send. True if it has been dealt with, and `code` is the call's result. */
-bool brief_start_send(const struct half *send, MPI_Comm comm, const char *call,
-                      Accrue_Request *request, int *code);
+__attribute__((nonnull(1))) bool brief_start_send(const struct half *send, MPI_Comm comm,
+                                                  const char *call, Accrue_Request *request,
+                                                  int *code);
 
 #endif
