@@ -3,6 +3,9 @@
 # shellcheck source=tests/harness/script.sh
 . "$(dirname "$0")/../harness/script.sh"
 
+# Open MPI 5's UCX window component complains on stderr when it finds only loopback.
+export OMPI_MCA_osc=^ucx
+
 scenario() {
     ranks=$1
     shift
@@ -32,6 +35,10 @@ nothing_is_printed_unasked() {
 a_killed_rank_ends_the_job_and_leaves_no_file() {
     ! scenario 3 kill 1 "$1" && grep -q dying "$out" || return
     ! grep -q -e 'still running' -e 'timed out' "$out" "$err" || return
+    # What the job had mapped before it called Accrue is the host's, and MPICH 5 does leave that.
+    sed -n 's/^host //p' "$out" | while read -r file; do
+        rm -f "$file"
+    done
     sed -n 's/^mapped //p' "$out" | while read -r file; do
         [ ! -e "$file" ] || exit
     done

@@ -29,13 +29,13 @@ static void make_known_traffic(int64_t count)
     free(items);
 }
 
-static void list_mapped_files(void)
+static void list_mapped_files(const char *label)
 {
     char line[1024];
     FILE *maps = fopen("/proc/self/maps", "r");
     while (maps && fgets(line, sizeof line, maps))
         if (strstr(line, "/dev/shm/"))
-            printf("mapped %s", strstr(line, "/dev/shm/"));
+            printf("%s %s", label, strstr(line, "/dev/shm/"));
     if (maps)
         fclose(maps);
     fflush(stdout);
@@ -44,11 +44,12 @@ static void list_mapped_files(void)
 static void kill_one_rank(int64_t victim)
 {
     uint64_t *items = NULL;
+    list_mapped_files("host");
     MPI_Comm comm = harness_comm_dup(MPI_COMM_WORLD);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL);
     Accrue_Alloc_shared(MIB, comm, &items);
     ring_exchange(comm, long_length());
-    list_mapped_files();
+    list_mapped_files("mapped");
     harness_barrier();
     if (harness.rank == victim) {
         puts("dying");
