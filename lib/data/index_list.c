@@ -100,9 +100,23 @@ static int box_recognise(struct index_list *list)
     return 0;
 }
 
+/* The walk may take a box of three or more axes out of order, which shows if an index repeats. */
+static bool box_needs_its_order(const struct index_list *list)
+{
+    int64_t reach = 0;
+    for (int axis = 0; axis < list->axes && list->axes > 2; axis++) {
+        if (llabs(list->strides[axis]) <= reach)
+            return true;
+        reach += (list->counts[axis] - 1) * llabs(list->strides[axis]);
+    }
+    return false;
+}
+
 /* Each run costs a call. A row of entries that join is one block, and a plane of them one run. */
 static bool box_pays(const struct index_list *list, const struct shape *entry, int64_t extent)
 {
+    if (box_needs_its_order(list))
+        return false;
     const bool joins = entry->kind == SHAPE_BLOCK && list->strides[0] * extent == entry->size;
     const int64_t run = list->counts[0] * (joins && list->axes > 1 ? list->counts[1] : 1);
     return run == list->count || run >= SPAN_MIN;

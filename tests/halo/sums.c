@@ -74,6 +74,20 @@ static void a_periodic_problem_gives_the_serial_answer(void)
     free(cells);
 }
 
+/* Frees the problem. */
+static void problem_try_every_fold(struct problem *problem, int width)
+{
+    Accrue_Halo halo = problem_create_halo(problem);
+    struct rng rng = rng_stream(0);
+    for (int fold = 0; fold < FOLDS; fold++) {
+        struct trial trial = trial_plain(problem, &rng, (enum fold)fold, width);
+        trial_start(&trial, halo, true);
+        trial_finish(&trial);
+    }
+    EXPECT_OK(Accrue_Halo_free(&halo));
+    problem_free(problem);
+}
+
 /* Faces long enough to stream, where each side changes what it has only just sent. */
 static void long_faces_are_folded_as_they_stream(void)
 {
@@ -85,15 +99,7 @@ static void long_faces_are_folded_as_they_stream(void)
                                                .sizes = {8, across + 2, across + 2},
                                                .order = MPI_ORDER_C};
     problem_number_grid(problem);
-    Accrue_Halo halo = problem_create_halo(problem);
-    struct rng rng = rng_stream(0);
-    for (int fold = 0; fold < FOLDS; fold++) {
-        struct trial trial = trial_plain(problem, &rng, (enum fold)fold, 6);
-        trial_start(&trial, halo, true);
-        trial_finish(&trial);
-    }
-    EXPECT_OK(Accrue_Halo_free(&halo));
-    problem_free(problem);
+    problem_try_every_fold(problem, 6);
 }
 
 enum overlap { INTERLEAVED, SAME, SAME_WITH_A_REPEAT, SAME_AS_BOTH, REVERSED, OVERLAPS };
@@ -140,6 +146,55 @@ static void lists_that_overlap_send_the_values_on_entry(void)
         problem_free(problem);
     }
     EXPECT_OK(Accrue_Halo_free(&halo));
+}
+
+/* Rows of 8, in 4s that overlap the next 4: a box that names most of its entries several times. */
+static void a_box_that_overlaps_itself_is_reduced_in_list_order(void)
+{
+    enum { COUNT = 12 * 4 * 8 };
+    struct problem *problem = harness_alloc(sizeof *problem);
+    for (int rank = 0; rank < harness.size; rank++)
+        for (int side = SENDS; side <= RECEIVES; side++) {
+            const int peer = (rank + (side == SENDS ? 1 : harness.size - 1)) % harness.size;
+            int *indices = harness_alloc(COUNT * sizeof *indices);
+            for (int i = 0; i < COUNT; i++)
+                indices[i] = side == SENDS ? COUNT + i : 16 * (i / 32 + i / 8 % 4) + i % 8;
+            problem->shares[rank].lists[side] = (struct lists){1, {peer}, {0, COUNT}, indices};
+            problem->shares[rank].nentries = 2 * COUNT;
+        }
+    problem_try_every_fold(problem, 1);
+}
+
+/* Associative, but not commutative: it joins strings of hexadecimal digits. */
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI_User_function's signature
+static void digits_append(void *incoming, void *held, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    const uint64_t *in = incoming;
+    uint64_t *inout = held;
+    for (int i = 0; i < *count; i++) {
+        for (uint64_t rest = in[i]; rest > 0; rest >>= 4)
+            inout[i] <<= 4;
+        inout[i] |= in[i];
+    }
+}
+
+/* The slow axis could be folded first, but the fast one has too many copies to be. */
+static void a_grid_keeps_its_operands_in_index_order(void)
+{
+    const int start[] = {0, 0}, sizes[] = {3, 5}, periods[] = {2, 2};
+    uint64_t values[15];
+    for (int i = 0; i < LENGTH_OF(values); i++)
+        values[i] = (uint64_t)i + 1;
+    MPI_Op op;
+    Accrue_Halo halo;
+    EXPECT_OK(MPI_Op_create(digits_append, 0, &op));
+    EXPECT_OK(Accrue_Halo_create_grid(2, start, sizes, periods, MPI_ORDER_C, MPI_INFO_NULL,
+                                      MPI_COMM_SELF, &halo));
+    EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, values, MPI_UINT64_T, op, halo));
+    EXPECT(values[0] == 0x135bdf && values[13] == 0x24ce);
+    EXPECT_OK(Accrue_Halo_free(&halo));
+    EXPECT_OK(MPI_Op_free(&op));
 }
 
 static void id_zero_is_shared_and_negative_ids_are_not(void)
@@ -287,6 +342,8 @@ HARNESS_MAIN("1 shm, 2 shm, 2 tcp, 3 shm tiny, 4 nodes chaos, 8 shm",
              TEST(a_periodic_problem_gives_the_serial_answer),
              TEST(long_faces_are_folded_as_they_stream),
              TEST(lists_that_overlap_send_the_values_on_entry),
+             TEST(a_box_that_overlaps_itself_is_reduced_in_list_order),
+             TEST(a_grid_keeps_its_operands_in_index_order),
              TEST(id_zero_is_shared_and_negative_ids_are_not), TEST(copies_agree_on_zeros_and_nans),
              TEST(grids_reach_the_ends_of_int), TEST(empty_ranks_need_no_arrays),
              TEST(an_entry_may_hold_addresses),
