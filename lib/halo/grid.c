@@ -124,15 +124,35 @@ static int block_axis_at(const struct block *block, int level)
     return block->order == MPI_ORDER_C ? level : GRID_AXES_MAX - 1 - level;
 }
 
+/* Some block holds a point twice along the axis. */
+static bool axis_meets_itself(const struct extremes *extremes, int d)
+{
+    return extremes->most[PERIODS + d] > 0 &&
+           extremes->most[SIZES + d] > extremes->most[PERIODS + d];
+}
+
+/* All such axes are wraps, or none: folding only some first would take copies out of index order.
+   Every rank comes to the same answer. */
+static bool grid_has_wraps(const struct extremes *extremes)
+{
+    for (int d = 0; d < GRID_AXES_MAX; d++)
+        if (axis_meets_itself(extremes, d) &&
+            !(extremes_agree(extremes, STARTS + d) && extremes_agree(extremes, SIZES + d) &&
+              extremes->most[SIZES + d] <= 2 * extremes->most[PERIODS + d]))
+            return false;
+    return true;
+}
+
 /* Moves the axes that are wraps from the block to the plan. */
 static int block_take_wraps(struct block *mine, const struct extremes *extremes, struct plan *plan)
 {
+    if (block_is_empty(mine) || !grid_has_wraps(extremes))
+        return MPI_SUCCESS;
     int64_t stride = 1;
-    for (int level = GRID_AXES_MAX - 1; level >= 0 && !block_is_empty(mine); level--) {
+    for (int level = GRID_AXES_MAX - 1; level >= 0; level--) {
         const int d = block_axis_at(mine, level);
         struct axis *axis = &mine->axes[d];
-        if (extremes_agree(extremes, STARTS + d) && extremes_agree(extremes, SIZES + d) &&
-            axis->period < axis->size && axis->size <= 2 * (int64_t)axis->period) {
+        if (axis_meets_itself(extremes, d)) {
             if (!plan->wraps)
                 plan->wraps = calloc(1, sizeof *plan->wraps);
             if (!plan->wraps)

@@ -144,27 +144,40 @@ static void problem_random_ids(struct problem *problem, struct rng *rng, int sca
     }
 }
 
-static bool axis_is_a_wrap(const struct problem *problem, int d)
+static bool share_is_empty(const struct problem *problem, const struct share *share)
 {
-    const struct share *last = NULL;
-    for (int rank = 0; rank < harness.size; rank++) {
-        const struct share *share = &problem->shares[rank];
-        bool empty = false;
-        for (int axis = 0; axis < problem->ndims; axis++)
-            empty |= share->sizes[axis] == 0;
-        if (!empty && last &&
-            (share->start[d] != last->start[d] || share->sizes[d] != last->sizes[d]))
-            return false;
-        last = empty ? last : share;
+    for (int d = 0; d < problem->ndims; d++)
+        if (share->sizes[d] == 0)
+            return true;
+    return false;
+}
+
+/* False if some block meets itself along the axis, and yet it cannot be folded first. */
+static bool axis_find_wrap(struct problem *problem, int d)
+{
+    const struct share *first = NULL;
+    const int period = problem->periods[d];
+    bool alike = true;
+    problem->wraps[d] = false;
+    for (const struct share *share = problem->shares; share < problem->shares + harness.size;
+         share++) {
+        if (share_is_empty(problem, share))
+            continue;
+        first = first ? first : share;
+        alike &= share->start[d] == first->start[d] && share->sizes[d] == first->sizes[d] &&
+                 share->sizes[d] <= 2 * period;
+        problem->wraps[d] |= period > 0 && share->sizes[d] > period;
     }
-    return last && last->sizes[d] > problem->periods[d] &&
-           last->sizes[d] <= 2 * problem->periods[d];
+    return alike || !problem->wraps[d];
 }
 
 void problem_number_grid(struct problem *problem)
 {
+    bool any = true;
     for (int d = 0; d < problem->ndims; d++)
-        problem->wraps[d] = axis_is_a_wrap(problem, d);
+        any &= axis_find_wrap(problem, d);
+    for (int d = 0; d < problem->ndims; d++)
+        problem->wraps[d] &= any;
     for (int rank = 0; rank < harness.size; rank++) {
         struct share *share = &problem->shares[rank];
         share->nentries = 1;
@@ -202,6 +215,8 @@ static void problem_random_grid(struct problem *problem, struct rng *rng, int sc
     for (int d = 0; d < problem->ndims; d++)
         problem->periods[d] = rng_one_in(rng, 3) ? 0 : pick(rng, 1 + side / 4, 2 * side);
     const int alike = rng_one_in(rng, 2) ? pick(rng, 0, 15) : 0; /* a bit for each axis */
+    for (int d = 0; d < problem->ndims && alike % 3 != 0; d++)
+        problem->periods[d] += problem->periods[d] ? side : 0; /* leaves only those to wrap */
     for (int rank = 0; rank < harness.size; rank++) {
         struct share *share = &problem->shares[rank];
         share->order = (order == 4 ? rank : order) % 2 ? MPI_ORDER_C : MPI_ORDER_FORTRAN;
