@@ -120,7 +120,8 @@ static void an_unknown_variable_is_named_once(void)
     ring_exchange(harness_comm(), 1);
     const char *said = capture_end();
     if (harness.rank == 0)
-        EXPECT(count_occurrences(said, "ACCRUE_BUFER") == 1 && count_occurrences(said, "\n") == 1);
+        EXPECT(count_occurrences(said, "ACCRUE_BUFER") == 1 &&
+               count_occurrences(said, "accrue:") == 1);
 }
 
 static void a_bad_variable_fails_every_call(void)
