@@ -3,6 +3,7 @@
 #define ACCRUE_ENGINE_PROTOCOL_H
 
 #include "engine/flow.h"
+#include "engine/region.h"
 #include "engine/transfer.h"
 
 static inline int64_t channel_chunk(const struct channel *channel, const struct peer *peer)
@@ -15,6 +16,15 @@ static inline bool flow_has_credit(const struct flow *flow, const struct channel
                                    int64_t push)
 {
     return flow->credit_spent + push + MESSAGE_COST <= channel->credit;
+}
+
+/* `block` may be NULL. */
+static inline bool can_be_read_in_place(const struct channel *channel, const struct peer *reader,
+                                        const char *block, int64_t bytes,
+                                        struct region_address *address)
+{
+    return bytes >= channel->settings.direct_min && block && reader->transport->shares_memory &&
+           region_locate(block, bytes, reader->process, address);
 }
 
 static inline struct header start_header(const struct channel *channel, uint8_t flags, int tag,

@@ -4,6 +4,7 @@
 #include "engine/team.h"
 #include "transport/transport.h"
 #include "transport/window.h"
+#include "util/base.h"
 #include "util/lifetime.h"
 #include "util/lock.h"
 
@@ -37,8 +38,8 @@ static bool share_holds(const struct share *share, int64_t offset, int64_t bytes
     return offset >= 0 && offset <= share->bytes && bytes <= share->bytes - offset;
 }
 
-bool region_locate(const char *block, int64_t bytes, uint64_t reader,
-                   struct region_address *address)
+OUT_OF_LINE bool region_locate(const char *block, int64_t bytes, uint64_t reader,
+                               struct region_address *address)
 {
     if (reader == this_process) {
         *address = (struct region_address){OWN_MEMORY, (intptr_t)block};

@@ -62,14 +62,10 @@ static bool send_packet(struct send *send, const struct header *header, int64_t 
     return true;
 }
 
-static bool can_be_read_in_place(const struct send *send, struct region_address *address)
+/* The whole message where it lies, if it is one block that will not change. */
+static const char *stable_block(const struct send *send)
 {
-    const int64_t bytes = send->source.bytes;
-    if (bytes < send->channel->settings.direct_min || !send->stable ||
-        !send->peer->transport->shares_memory)
-        return false;
-    const char *block = source_peek(&send->source, bytes);
-    return block && region_locate(block, bytes, send->peer->process, address);
+    return send->stable ? source_peek(&send->source, send->source.bytes) : NULL;
 }
 
 static bool give_handle(struct flow *flow, struct send *send, struct header *header)
@@ -100,7 +96,7 @@ static bool send_envelope(struct flow *flow, struct send *send)
     const int64_t total = send->source.bytes;
     struct header header = start_header(channel, 0, send->tag, total);
     struct region_address address;
-    if (can_be_read_in_place(send, &address))
+    if (can_be_read_in_place(channel, send->peer, stable_block(send), total, &address))
         return send_address(flow, send, &header, &address);
 
     /* Without credit the envelope still goes, so matching never waits for the receiver's memory. */
@@ -171,8 +167,7 @@ void send_start(struct send *send, struct channel *channel, struct Accrue_Reques
     send->error = MPI_SUCCESS;
     send->channel = channel;
     send->request = request;
-    char *payload =
-        bytes < channel->settings.direct_min ? shortcut_claim(channel, send->rank, bytes) : NULL;
+    char *payload = shortcut_claim(channel, send->rank, stable_block(send), bytes);
     if (!payload) {
         send_enqueue(send);
         return;

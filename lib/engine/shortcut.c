@@ -9,13 +9,15 @@
 /* A few microseconds. Nothing else is served meanwhile. */
 enum { PEEK_SPINS = 256 };
 
-char *shortcut_claim(struct channel *channel, int rank, int64_t bytes)
+char *shortcut_claim(struct channel *channel, int rank, const char *block, int64_t bytes)
 {
     struct peer *peer = channel_peer(channel, rank);
+    struct region_address address;
     const struct flow *flow = peer->flow;
     if (unlikely(!flow || !list_is_empty(&flow->queue) || bytes > channel->push_limit ||
                  bytes > channel_chunk(channel, peer) || !flow_has_credit(flow, channel, bytes) ||
-                 peer_borrows(peer, bytes)))
+                 peer_borrows(peer, bytes) ||
+                 can_be_read_in_place(channel, peer, block, bytes, &address)))
         return NULL;
     return peer_claim(peer, bytes);
 }

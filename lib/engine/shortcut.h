@@ -8,8 +8,9 @@
 
 #include "engine/channel.h"
 
-/* Room for the whole message, or NULL. Fill it and commit it at once: the send is then complete. */
-char *shortcut_claim(struct channel *channel, int rank, int64_t bytes);
+/* Room for the whole message, or NULL. Fill it and commit it at once: the send is then complete.
+   `block` is where the message lies, if it is one block. */
+char *shortcut_claim(struct channel *channel, int rank, const char *block, int64_t bytes);
 void shortcut_commit(struct channel *channel, int rank, int tag, int64_t bytes);
 
 /* Waits a moment for the next packet on this node to be a whole message from `rank` with `tag`, of

@@ -79,23 +79,23 @@ static void exchange_bind_steps(struct exchange *exchange, int first, int end, v
 {
     for (int i = first; i < end; i++) {
         const struct step *step = &exchange->schedule->steps[i];
-        struct intake *intake = &exchange->intakes[i];
-        exchange_bind_sink(exchange, step->into, &intake->receive.sink);
-        intake->receive.done = false;
+        struct inflow *inflow = &exchange->inflows[i];
+        exchange_bind_sink(exchange, step->into, &inflow->receive.sink);
+        inflow->receive.done = false;
         if (step->rank != STEP_LOCAL)
             continue;
         exchange_bind_source(exchange, step->from, step->late ? exchange->operands->into : arrays,
-                             &intake->source);
-        intake->kept = !step->late && (keep || exchange->tangled);
-        if (intake->kept)
-            exchange_keep(exchange, &intake->source);
+                             &inflow->source);
+        inflow->kept = !step->late && (keep || exchange->tangled);
+        if (inflow->kept)
+            exchange_keep(exchange, &inflow->source);
     }
 }
 
 static int step_result(const struct exchange *exchange, int index)
 {
     const struct step *step = &exchange->schedule->steps[index];
-    const struct receive *receive = &exchange->intakes[index].receive;
+    const struct receive *receive = &exchange->inflows[index].receive;
     if (likely(receive->error == MPI_SUCCESS))
         return MPI_SUCCESS;
     const bool is_local = step->rank == STEP_LOCAL;

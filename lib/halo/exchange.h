@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 /* A step under way. A local one uses the receive's sink and results, but never starts it. */
-struct intake {
+struct inflow {
     struct receive receive;
     struct source source; /* of a local step */
     bool kept;            /* the source was copied aside */
@@ -38,7 +38,7 @@ struct exchange {
     struct chore retry; /* for a local step that must wait for a user's call */
 
     struct send *sends;
-    struct intake *intakes;
+    struct inflow *inflows;
     struct view *views; /* these two have one for each field of each stretch */
     struct sink_part *parts;
     int field_capacity;

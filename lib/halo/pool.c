@@ -11,7 +11,7 @@ static bool exchange_is_in_flight(const struct exchange *exchange)
 static void exchange_free_room(struct exchange *exchange)
 {
     free(exchange->sends);
-    free(exchange->intakes);
+    free(exchange->inflows);
     free(exchange->views);
     free(exchange->parts);
 }
@@ -28,10 +28,10 @@ static bool exchange_make_room(struct exchange *exchange, int nfields)
     }
     exchange_free_room(exchange);
     exchange->sends = calloc((size_t)sends, sizeof *exchange->sends);
-    exchange->intakes = calloc((size_t)steps, sizeof *exchange->intakes);
+    exchange->inflows = calloc((size_t)steps, sizeof *exchange->inflows);
     exchange->views = calloc((size_t)views, sizeof *exchange->views);
     exchange->parts = calloc((size_t)views, sizeof *exchange->parts);
-    const bool made = exchange->sends && exchange->intakes && exchange->views && exchange->parts;
+    const bool made = exchange->sends && exchange->inflows && exchange->views && exchange->parts;
     exchange->field_capacity = made ? nfields : -1;
     return made;
 }

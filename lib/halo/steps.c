@@ -25,13 +25,13 @@ void steps_init(struct exchange *exchange)
     exchange->request.pending++;
 }
 
-static void intake_apply_source(struct intake *intake, const struct view views[])
+static void inflow_apply_source(struct inflow *inflow, const struct view views[])
 {
-    struct sink *sink = &intake->receive.sink;
-    const int64_t bytes = intake->source.bytes;
+    struct sink *sink = &inflow->receive.sink;
+    const int64_t bytes = inflow->source.bytes;
     sink->limit = bytes;
-    if (intake->kept)
-        sink_take(sink, &intake->source.snapshot, engine_may_call_mpi);
+    if (inflow->kept)
+        sink_take(sink, &inflow->source.snapshot, engine_may_call_mpi);
     else
         for (int64_t offset = 0; offset < bytes; offset += view_bytes(views++))
             sink_put_view(sink, offset, views, engine_may_call_mpi);
@@ -40,23 +40,23 @@ static void intake_apply_source(struct intake *intake, const struct view views[]
 }
 
 static void step_run_locally(struct exchange *exchange, const struct step *step,
-                             struct intake *intake)
+                             struct inflow *inflow)
 {
-    struct receive *receive = &intake->receive;
+    struct receive *receive = &inflow->receive;
     if (unlikely(receive->sink.needs_mpi && !engine_may_call_mpi)) {
         if (!exchange->retry.run)
             chore_init(&exchange->retry, steps_retry);
         chore_schedule_for_caller(&exchange->retry);
         return;
     }
-    receive->bytes = intake->source.bytes;
+    receive->bytes = inflow->source.bytes;
     if (likely(receive->bytes == receive->sink.capacity && exchange->error == MPI_SUCCESS)) {
-        intake_apply_source(intake, exchange_views(exchange, step->from));
+        inflow_apply_source(inflow, exchange_views(exchange, step->from));
         receive->error = receive->sink.error;
     } else {
         receive->error = receive->bytes > receive->sink.capacity ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT;
     }
-    source_clear(&intake->source);
+    source_clear(&inflow->source);
     sink_clear(&receive->sink);
     receive->done = true;
 }
@@ -75,15 +75,15 @@ static int64_t step_head_start(const struct exchange *exchange, const struct ste
 static void step_advance(struct exchange *exchange, int index)
 {
     const struct step *step = &exchange->schedule->steps[index];
-    struct intake *intake = &exchange->intakes[index];
-    struct receive *receive = &intake->receive;
+    struct inflow *inflow = &exchange->inflows[index];
+    struct receive *receive = &inflow->receive;
     if (receive->done)
         return;
     const bool is_open =
         (index == exchange->turn || !step->ordered) && (step->late || !exchange->tangled);
     if (step->rank == STEP_LOCAL) {
         if (is_open)
-            step_run_locally(exchange, step, intake);
+            step_run_locally(exchange, step, inflow);
         return;
     }
     const int64_t limit = is_open ? receive->sink.capacity : step_head_start(exchange, step);
@@ -115,11 +115,11 @@ static void steps_take_shortcuts(struct exchange *exchange)
 {
     for (; exchange->turn < exchange->schedule->nsteps; exchange->turn++) {
         const struct step *step = &exchange->schedule->steps[exchange->turn];
-        struct intake *intake = &exchange->intakes[exchange->turn];
+        struct inflow *inflow = &exchange->inflows[exchange->turn];
         if (step->rank == STEP_LOCAL)
-            step_run_locally(exchange, step, intake);
-        else if (intake->receive.sink.needs_mpi ||
-                 !step_take_shortcut(exchange, step, &intake->receive))
+            step_run_locally(exchange, step, inflow);
+        else if (inflow->receive.sink.needs_mpi ||
+                 !step_take_shortcut(exchange, step, &inflow->receive))
             return;
     }
     exchange->request.pending--;
@@ -130,7 +130,7 @@ void steps_start(struct exchange *exchange, bool blocks)
     if (blocks && exchange->request.pending == 1 && !exchange->wraps_due)
         steps_take_shortcuts(exchange);
     for (int i = exchange->turn; i < exchange->schedule->nsteps; i++) {
-        struct receive *receive = &exchange->intakes[i].receive;
+        struct receive *receive = &exchange->inflows[i].receive;
         receive->rank = exchange->schedule->steps[i].rank;
         receive->tag = exchange_tag(exchange);
         receive->exact = receive->greedy = true;
@@ -160,7 +160,7 @@ void steps_advance(struct Accrue_Request_s *request)
     /* Once released, only the step whose turn it is can move. */
     for (int i = exchange->turn; i < nsteps && (i == exchange->turn || !exchange->released); i++) {
         step_advance(exchange, i);
-        if (i == exchange->turn && exchange->intakes[i].receive.done)
+        if (i == exchange->turn && exchange->inflows[i].receive.done)
             exchange->turn++;
     }
     exchange->released = !exchange->tangled;
@@ -180,7 +180,7 @@ bool steps_are_ready(const struct Accrue_Request_s *request)
         if (!exchange->sends[i].done)
             return false;
     for (int i = exchange->turn; i < schedule->nsteps; i++)
-        if (schedule->steps[i].rank != STEP_LOCAL && !exchange->intakes[i].receive.arrived)
+        if (schedule->steps[i].rank != STEP_LOCAL && !exchange->inflows[i].receive.arrived)
             return false;
     return true;
 }

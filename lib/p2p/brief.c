@@ -97,10 +97,7 @@ static bool send_on_engine(const struct brief *brief)
     struct channel *channel = brief->communicator->channel;
     const int rank = brief->send->rank + channel->first_rank;
     const char *block = view_block(&brief->from);
-    /* A longer block may lie in shared memory, and be read from there. */
-    char *payload = brief->send_bytes < channel->settings.direct_min || !block
-                        ? shortcut_claim(channel, rank, brief->send_bytes)
-                        : NULL;
+    char *payload = shortcut_claim(channel, rank, block, brief->send_bytes);
     if (unlikely(!payload))
         return false;
     if (likely(block))
