@@ -33,7 +33,7 @@ struct row {
 static const struct row rows[SETTINGS_COUNT] = {
     {FIELD(buffer, "BUFFER"), "2M", SIZE, 16, 1024 * GIB, NULL,
      "Budget for data that arrives before it can be reduced."},
-    {FIELD(eager_limit, "EAGER_LIMIT"), "256K", SIZE, 0, GIB, NULL,
+    {FIELD(eager_limit, "EAGER_LIMIT"), "768K", SIZE, 0, GIB, NULL,
      "Bytes of a message that are sent before its receive is known to be posted."},
     {FIELD(chunk_size, "CHUNK_SIZE"), "auto", SIZE_OR_AUTO, 16, GIB, NULL,
      "Payload of one packet, up to what the transport carries."},
