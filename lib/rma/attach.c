@@ -1,5 +1,6 @@
 /* Accrue_Win_attach: checks an MPI window, and learns what every rank exposes in it. */
 #include "data/kernel.h"
+#include "rma/base.h"
 #include "rma/window.h"
 #include "util/base.h"
 #include "util/collective.h"
@@ -16,7 +17,7 @@ static int win_get(MPI_Win win, int key, void *pointer)
     return found ? MPI_SUCCESS : error_set(MPI_ERR_WIN, "win lacks one of MPI's own attributes");
 }
 
-static int win_check_kind(MPI_Win win, bool *mpi_owns_memory)
+static int win_check_kind(MPI_Win win, int *kind)
 {
     const int *flavor = NULL, *model = NULL;
     TRY(win_get(win, MPI_WIN_CREATE_FLAVOR, (void *)&flavor));
@@ -28,16 +29,17 @@ static int win_check_kind(MPI_Win win, bool *mpi_owns_memory)
     if (*model != MPI_WIN_UNIFIED)
         return error_set(MPI_ERR_WIN, "win has the memory model MPI_WIN_SEPARATE, in which MPI's "
                                       "calls would not see Accrue's updates");
-    *mpi_owns_memory = *flavor != MPI_WIN_FLAVOR_CREATE;
+    *kind = *flavor;
     return MPI_SUCCESS;
 }
 
 /* Fills in what this rank can find out alone. */
-static int window_describe(struct window *window)
+static int window_describe(struct window *window, int *flavor)
 {
     const MPI_Aint *bytes = NULL;
     const int *unit = NULL;
-    TRY(win_check_kind(window->win, &window->mpi_owns_memory));
+    TRY(win_check_kind(window->win, flavor));
+    window->mpi_owns_memory = *flavor != MPI_WIN_FLAVOR_CREATE;
     TRY(win_get(window->win, MPI_WIN_BASE, (void *)&window->region.base));
     TRY(win_get(window->win, MPI_WIN_SIZE, (void *)&bytes));
     TRY(win_get(window->win, MPI_WIN_DISP_UNIT, (void *)&unit));
@@ -103,7 +105,9 @@ static int win_open_channel(MPI_Win win, MPI_Comm comm, struct channel **channel
 
 static int window_set_up(struct window *window)
 {
-    TRY(team_agree(window->channel->team, window_describe(window)));
+    int flavor = MPI_WIN_FLAVOR_CREATE;
+    TRY(team_agree(window->channel->team, window_describe(window, &flavor)));
+    TRY(team_agree(window->channel->team, window_mend_base(window, flavor)));
     TRY(window_gather_segments(window));
     kernels_load();
     return window_start(window);

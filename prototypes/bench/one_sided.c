@@ -288,7 +288,8 @@ void suite_busy(void)
     for (int allocate = 0; allocate <= 1; allocate++) {
         if (!trial_select(&trial, doubles_bytes(FORCE), "24 B, %s", flavor_name(allocate)))
             continue;
-        window_open(trial.bytes, allocate);
+        /* MPICH 4.0 misplaces its own updates unless parts are multiples of 16 bytes. */
+        window_open(2 * trial.bytes, allocate);
         terms[0] = 1;
         sums[0] = 0;
         for (int i = 0; i < BUSY_SAMPLES; i++) {

@@ -44,6 +44,22 @@ static void every_flavor_has_its_own_sizes_and_units(void)
     }
 }
 
+/* An odd number of values puts the next rank's part off a 16-byte boundary. Emulated nodes hide the
+   real one, where the MPI lays the parts out. */
+static void an_allocated_window_may_have_any_size(void)
+{
+    if (harness.nodes > 1) {
+        harness_skip("the nodes are emulated");
+        return;
+    }
+    struct fixture f = fixture_attach(ALLOCATED, 3 * sizeof(int64_t), sizeof(int64_t));
+    const int64_t values[] = {harness.rank + 1, harness.rank + 2, harness.rank + 3};
+    values_push(values, 3, rank_after(harness.rank), 0, MPI_SUM, f.win);
+    EXPECT_OK(Accrue_Win_fence(f.win));
+    values_expect(f.values, 3, rank_before(harness.rank) + 1, 1);
+    fixture_detach(&f);
+}
+
 static void a_rank_may_expose_nothing(void)
 {
     struct fixture f = fixture_of_values(harness.rank == 0 ? 1 : 0);
@@ -369,7 +385,8 @@ HARNESS_MAIN("1 shm OMPI_MCA_osc=^ucx, "
              "2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos, 2 shm large",
              TEST(a_window_may_stay_attached_until_the_end),
              TEST(updates_take_the_intended_transport),
-             TEST(every_flavor_has_its_own_sizes_and_units), TEST(a_rank_may_expose_nothing),
+             TEST(every_flavor_has_its_own_sizes_and_units),
+             TEST(an_allocated_window_may_have_any_size), TEST(a_rank_may_expose_nothing),
              TEST(targets_are_the_windows_ranks_whatever_the_communicator),
              TEST(a_short_sum_follows_a_long_replace), TEST(a_stream_keeps_its_order),
              TEST(data_is_visible_at_each_notification),
