@@ -32,6 +32,9 @@ static void take_piece(struct tap *tap, int64_t offset, const char *data, int64_
 {
     struct intake *intake = container_of(tap, struct intake, tap);
     const int64_t bytes = min64(length, intake->sink.capacity - offset);
+    /* A fragment in shared memory is too short for the processor's own prefetching to get going. */
+    for (int64_t at = 0; at < min64(bytes, ONE_FRAGMENT); at += CACHE_LINE)
+        __builtin_prefetch(data + at);
     const bool locked = lock_acquire_inside_mpi();
     atomic_store_explicit(&intake->tapped, intake->tapped + length, memory_order_relaxed);
     if (bytes > 0 && locked)
