@@ -254,9 +254,14 @@ int predefined_list(struct predefined types[PREDEFINED_MAX])
     MPI_Type_create_f90_complex(15, MPI_UNDEFINED, &kinds[2].type);
     memcpy(types, kinds, sizeof kinds);
     int count = LENGTH_OF(kinds);
-    for (int i = 0; i < LENGTH_OF(named); i++)
+    /* An MPI marks an optional type that it lacks by a null handle, or by a size of zero. */
+    for (int i = 0; i < LENGTH_OF(named); i++) {
+        int size = 0;
         if (named[i].type != MPI_DATATYPE_NULL)
+            MPI_Type_size(named[i].type, &size);
+        if (size > 0)
             types[count++] = named[i];
+    }
     return count;
 }
 
