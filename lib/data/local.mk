@@ -15,6 +15,8 @@ lib_libcore_la_SOURCES += \
     lib/data/flatten.h \
     lib/data/index_list.c \
     lib/data/index_list.h \
+    lib/data/islands.c \
+    lib/data/islands.h \
     lib/data/kernel.c \
     lib/data/kernel.h \
     lib/data/kernel_table.h \

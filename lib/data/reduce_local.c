@@ -2,6 +2,7 @@
  */
 #include "data/reduce_local.h"
 
+#include "data/islands.h"
 #include "util/list.h"
 #include "util/lock.h"
 #include "util/stats.h"
@@ -41,7 +42,7 @@ static bool is_laid_out(const struct layout *layout, const char *data, const cha
     return shift % (sizes & -sizes) == 0 && shift != 0;
 }
 
-/* Address space only: a type may spread a few bytes over terabytes. */
+/* Address space only: a type may spread a few bytes over gigabytes. */
 static char *room_reserve(int64_t bytes)
 {
     if (bytes <= SCRATCH_BYTES)
@@ -54,6 +55,20 @@ static char *room_reserve(int64_t bytes)
     return room;
 }
 
+/* False if the elements are not so far-flung as to need it, or it cannot be done. */
+static bool reduction_call_on_islands(const struct reduction *reduction, const struct shape *shape,
+                                      const char *data, char *buffer, int64_t count, int *code)
+{
+    struct islands islands;
+    char *in;
+    if (shape->high - shape->low < INT64_C(1) << 36 || !islands_map(&islands, shape, buffer, &in))
+        return false;
+    shape_reduce(shape, in, 0, data, shape->size, &copy_kernel);
+    *code = reduction_call(reduction, in, buffer, count);
+    islands_unmap(&islands);
+    return true;
+}
+
 /* The room covers whole extents, as an op may copy a struct with its padding. */
 static int reduction_unpack_and_call(const struct reduction *reduction, const char *data,
                                      char *buffer, int64_t count)
@@ -61,6 +76,9 @@ static int reduction_unpack_and_call(const struct reduction *reduction, const ch
     const struct layout *layout = reduction->layout;
     struct shape shape;
     shape_repeat(&shape, layout->shape, count, layout->extent);
+    int code;
+    if (reduction_call_on_islands(reduction, &shape, data, buffer, count, &code))
+        return code;
     const int64_t end = layout->lb + count * layout->extent;
     const int64_t low = min64(shape.low, min64(layout->lb, end));
     const int64_t bytes = max64(shape.high, max64(layout->lb, end)) - low + ALIGNMENT;
@@ -71,7 +89,7 @@ static int reduction_unpack_and_call(const struct reduction *reduction, const ch
     char *in = address_add(room, -low);
     in = address_add(in, (int64_t)(((uintptr_t)buffer - (uintptr_t)in) % ALIGNMENT));
     shape_reduce(&shape, in, 0, data, shape.size, &copy_kernel);
-    const int code = reduction_call(reduction, in, buffer, count);
+    code = reduction_call(reduction, in, buffer, count);
     if (room != scratch)
         munmap(room, (size_t)bytes);
     return code;
