@@ -10,7 +10,8 @@ tests_harness_libharness_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUNIT_CFLAGS)
 tests_harness_libharness_la_LDFLAGS =
 tests_harness_libharness_la_LIBADD = $(CUNIT_LIBS)
 EXTRA_DIST += tests/harness/launch tests/harness/run tests/harness/script.sh \
-    tests/harness/tally tests/sanitize
+    tests/harness/tally tests/harness/tally.sh tests/sanitize
+TESTS += tests/harness/tally.sh
 
 # A test's LDADD: the first for the public interface, the second for the library's insides.
 test_libs = tests/harness/libharness.la lib/libaccrue.la -lm
