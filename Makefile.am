@@ -23,6 +23,7 @@ CLEANFILES =
 
 include lib/local.mk
 include lib/util/local.mk
+include lib/host/local.mk
 include lib/data/local.mk
 include lib/transport/local.mk
 include lib/engine/local.mk

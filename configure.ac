@@ -52,6 +52,8 @@ mpi_bindir=`AS_DIRNAME(["$mpi_wrapper"])`
 mpi_prefix=`AS_DIRNAME(["$mpi_bindir"])`
 mpi_suffix=`AS_ECHO(["$mpi_wrapper"]) | sed -n 's|.*/mpicc||p'`
 MPI_COMPANION([MPIEXEC], [mpiexec mpirun])
+# The wrapper for the standard ABI shares its MPI's launcher.
+AS_IF([test -z "$MPIEXEC" && test "$mpi_suffix" = _abi], [MPIEXEC=$mpi_bindir/mpiexec])
 MPI_COMPANION([MPICXX], [mpicxx])
 MPI_COMPANION([MPIFC], [mpifort mpif90])
 AC_CHECK_PROGS([MPIEXEC], [mpiexec mpirun], [mpiexec])
@@ -73,6 +75,7 @@ AC_SUBST([MPI_RPATH_FLAG])
 MPI_FAMILY=MPI_VERSION
 AC_CHECK_DECL([MPICH], [MPI_FAMILY=MPICH], [], [#include <mpi.h>])
 AC_CHECK_DECL([OPEN_MPI], [MPI_FAMILY=OPEN_MPI], [], [#include <mpi.h>])
+AC_CHECK_DECL([MPI_ABI_VERSION], [MPI_FAMILY=MPI_ABI_VERSION], [], [#include <mpi.h>])
 AC_SUBST([MPI_FAMILY])
 AC_SUBST([MPICC_PATH], [$mpi_wrapper])
 
@@ -123,6 +126,8 @@ AC_PROG_AWK
 PKG_PROG_PKG_CONFIG
 AC_SEARCH_LIBS([pthread_create], [pthread])
 AC_SEARCH_LIBS([dlsym], [dl])
+AC_SEARCH_LIBS([shm_open], [rt])
+AC_SEARCH_LIBS([fegetmode], [m], [], [AC_MSG_ERROR([Accrue needs glibc 2.25 or later])])
 
 # Optional libraries
 
@@ -147,8 +152,8 @@ AS_IF([test "$with_ucx" != no], [
         AS_IF([test ! -f "$ucx_libdir/libucp.so"],
               [AC_MSG_ERROR([--with-ucx=$with_ucx: there is no $ucx_libdir/libucp.so])])
         : ${UCX_CFLAGS:="-isystem $with_ucx/include"}
-        : ${UCX_LIBS:="-L$ucx_libdir -Wl,-rpath,$ucx_libdir -lucp -lucs"}])
-    : ${UCX_LIBS:="-lucp -lucs"}
+        : ${UCX_LIBS:="-L$ucx_libdir -Wl,-rpath,$ucx_libdir -lucp -lucs -lucm"}])
+    : ${UCX_LIBS:="-lucp -lucs -lucm"}
 
     AC_MSG_CHECKING([for UCX 1.10 or later])
     saved_cppflags=$CPPFLAGS saved_libs=$LIBS

@@ -5,8 +5,8 @@
 #include "data/basic.h"
 #include "data/flatten.h"
 #include "data/spill.h"
+#include "host/lifetime.h"
 #include "util/error.h"
-#include "util/lifetime.h"
 #include "util/list.h"
 
 #include <pthread.h>
@@ -24,8 +24,13 @@ static pthread_mutex_t cache_mutex = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool started;
 static int keyval = MPI_KEYVAL_INVALID;
 
-/* Returns errors, so that MPI can be asked about a type without a fatal answer. */
-static MPI_Comm probe_comm = MPI_COMM_NULL;
+static const struct shape no_shape = {.kind = SHAPE_BLOCK, .blocks = 1, .count = 1, .scale = 1};
+const struct layout layout_of_nothing = {.dense = true,
+                                         .predefined = true,
+                                         .ops = ~0U,
+                                         .type = MPI_DATATYPE_NULL,
+                                         .shape = &no_shape,
+                                         .value_shape = &no_shape};
 
 struct recent_layout recent_layouts[1 << RECENT_LAYOUT_BITS];
 
@@ -46,7 +51,7 @@ static int layout_forget(MPI_Datatype type, int key, void *layout, void *state)
 {
     (void)type, (void)key, (void)state;
     /* By layout: the handle that MPI passes need not be the one that the user had. */
-    for (int i = 0; i < COUNT_OF(recent_layouts) && !lifetime_is_threaded; i++) {
+    for (int i = 0; i < COUNT_OF(recent_layouts) && !host.is_threaded; i++) {
         if (recent_layouts[i].layout == layout)
             recent_layouts[i].layout = NULL;
     }
@@ -57,8 +62,6 @@ static int layout_forget(MPI_Datatype type, int key, void *layout, void *state)
 static void layouts_end(void)
 {
     (void)CHECK_MPI(MPI_Type_free_keyval(&keyval));
-    if (probe_comm != MPI_COMM_NULL)
-        (void)CHECK_MPI(MPI_Comm_free(&probe_comm));
     pieces_end();
 }
 
@@ -73,22 +76,12 @@ static int layouts_start(void)
     return MPI_SUCCESS;
 }
 
-/* Unlike a duplicate, this runs none of the user's copy callbacks. */
-static int probe_comm_make(void)
-{
-    if (probe_comm != MPI_COMM_NULL)
-        return MPI_SUCCESS;
-    TRY_MPI(MPI_Comm_split(MPI_COMM_SELF, 0, 0, &probe_comm));
-    return CHECK_MPI(MPI_Comm_set_errhandler(probe_comm, MPI_ERRORS_RETURN));
-}
-
 /* MPI has no query for this, but refuses to pack even nothing of such a type. */
 static int type_check_committed(MPI_Datatype type, const char *name)
 {
     char in = 0, out = 0;
     int position = 0;
-    TRY(probe_comm_make());
-    if (MPI_Pack(&in, 0, type, &out, 1, &position, probe_comm) != MPI_SUCCESS)
+    if (MPI_Pack(&in, 0, type, &out, 1, &position, host.self) != MPI_SUCCESS)
         return error_set(MPI_ERR_TYPE, "%s is not a committed datatype", name);
     return MPI_SUCCESS;
 }
@@ -139,7 +132,7 @@ static int cache_look_up(MPI_Datatype type, const struct layout **layout)
     if (found && cached) {
         layout_retain(cached);
         *layout = cached;
-        if (!lifetime_is_threaded)
+        if (!host.is_threaded)
             *recent_layout_of(type) = (struct recent_layout){type, cached};
     }
     return MPI_SUCCESS;

@@ -37,6 +37,9 @@ static inline uint64_t layout_slot(MPI_Datatype type)
     return hash_bits((uintptr_t)type, LAYOUT_TABLE_BITS);
 }
 
+/* For MPI_DATATYPE_NULL with a count of 0, which MPICH accepts. */
+extern const struct layout layout_of_nothing;
+
 int layout_find(MPI_Datatype type, const char *name, const struct layout **layout);
 void layout_count(const struct layout *layout, int change);
 

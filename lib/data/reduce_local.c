@@ -19,6 +19,7 @@ struct reduction {
     MPI_Op op;
     MPI_Datatype type;
     const struct layout *layout;
+    bool swapped;
 };
 
 static int reduction_call(const struct reduction *reduction, const char *in, char *buffer,
@@ -29,6 +30,38 @@ static int reduction_call(const struct reduction *reduction, const char *in, cha
     const int code = MPI_Reduce_local(in, buffer, (int)count, reduction->type, reduction->op);
     lock_leave_mpi();
     return error_from_mpi(code, "MPI_Reduce_local");
+}
+
+struct copier {
+    struct cursor cursor;
+    const char *from;
+    char *to;
+};
+
+/* The source stands in for packed data whose blocks are as far apart as those in memory. */
+static void copier_visit(struct cursor *cursor, const struct run *run, int64_t offset,
+                         int64_t position)
+{
+    (void)position;
+    const struct copier *copier = container_of(cursor, struct copier, cursor);
+    for (int64_t i = 0; i < run->count; i++) {
+        const int64_t at = offset + run_place(run, i);
+        copy_kernel.block(address_add(copier->to, at), address_add(copier->from, at), run->bytes);
+    }
+}
+
+/* Lays the packed elements out at `in`, which has the buffer's `shape`, and reduces them. MPI
+   leaves the result in its right operand. */
+static int reduction_call_on(const struct reduction *reduction, const struct shape *shape,
+                             const char *data, char *in, char *buffer, int64_t count)
+{
+    shape_reduce(shape, in, 0, data, shape->size, &copy_kernel);
+    if (!reduction->swapped)
+        return reduction_call(reduction, in, buffer, count);
+    TRY(reduction_call(reduction, buffer, in, count));
+    struct copier copier = {{.visit = copier_visit}, in, buffer};
+    cursor_walk(&copier.cursor, shape, 0, shape->size);
+    return MPI_SUCCESS;
 }
 
 /* Whether packed data can stand as it is for elements like those at `buffer`. No type asks for more
@@ -63,8 +96,7 @@ static bool reduction_call_on_islands(const struct reduction *reduction, const s
     char *in;
     if (shape->high - shape->low < INT64_C(1) << 36 || !islands_map(&islands, shape, buffer, &in))
         return false;
-    shape_reduce(shape, in, 0, data, shape->size, &copy_kernel);
-    *code = reduction_call(reduction, in, buffer, count);
+    *code = reduction_call_on(reduction, shape, data, in, buffer, count);
     islands_unmap(&islands);
     return true;
 }
@@ -88,8 +120,7 @@ static int reduction_unpack_and_call(const struct reduction *reduction, const ch
                          (long long)bytes);
     char *in = address_add(room, -low);
     in = address_add(in, (int64_t)(((uintptr_t)buffer - (uintptr_t)in) % ALIGNMENT));
-    shape_reduce(&shape, in, 0, data, shape.size, &copy_kernel);
-    code = reduction_call(reduction, in, buffer, count);
+    code = reduction_call_on(reduction, &shape, data, in, buffer, count);
     if (room != scratch)
         munmap(room, (size_t)bytes);
     return code;
@@ -100,7 +131,7 @@ static int reduction_apply(const struct reduction *reduction, const char *data, 
                            int64_t count)
 {
     const struct layout *layout = reduction->layout;
-    const bool as_it_is = is_laid_out(layout, data, buffer);
+    const bool as_it_is = !reduction->swapped && is_laid_out(layout, data, buffer);
     const int64_t batch =
         as_it_is ? INT32_MAX : max64(1, BATCH_BYTES / max64(layout->size, llabs(layout->extent)));
     for (int64_t done = 0; done < count; done += batch) {
@@ -113,10 +144,12 @@ static int reduction_apply(const struct reduction *reduction, const char *data, 
     return MPI_SUCCESS;
 }
 
-int reduce_local_elements(MPI_Op op, MPI_Datatype type, const struct view *view, int64_t from,
+int reduce_local_elements(const struct reducer *reducer, const struct view *view, int64_t from,
                           const char *data, int64_t bytes)
 {
-    const struct reduction reduction = {op, type, view->layout};
+    const struct reduction reduction = {
+        reducer->op, view->layout->predefined ? view->layout->type : reducer->type, view->layout,
+        reducer->swapped};
     const int64_t size = view->layout->size, extent = view->layout->extent;
     const int64_t first = from / size, count = bytes / size;
     if (!view->list)
@@ -163,7 +196,7 @@ int reduce_local_values(MPI_Op op, const struct view *view, int64_t from, const 
 {
     const struct layout *basic = view->layout->basic;
     struct value_cursor values = {
-        {.visit = values_visit}, {op, basic->type, basic}, view->base, data, MPI_SUCCESS};
+        {.visit = values_visit}, {op, basic->type, basic, false}, view->base, data, MPI_SUCCESS};
     struct shape levels[BOX_AXES];
     cursor_walk(&values.cursor, view_shape(view, view->layout->value_shape, levels), from, bytes);
     return values.error;

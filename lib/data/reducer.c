@@ -3,6 +3,7 @@
 
 #include "data/basic.h"
 #include "data/reduce_local.h"
+#include "host/objects.h"
 
 #define OP_NAME(name) "MPI_" #name,
 static const char *const op_names[] = {OPS(OP_NAME)};
@@ -35,10 +36,10 @@ static int reducer_init_user(struct reducer *reducer, MPI_Op op, MPI_Datatype ty
         return error_set(MPI_ERR_OP, "op is %s, which reduces nothing",
                          op == MPI_NO_OP ? "MPI_NO_OP" : "MPI_OP_NULL");
     *reducer = (struct reducer){.needs_mpi = true,
+                                .mode = float_mode_get(),
                                 .unit = max64(layout->size, 1),
                                 .op = op,
-                                .type = type,
-                                .keeper = layout->predefined ? type : MPI_DATATYPE_NULL};
+                                .type = layout->predefined ? MPI_DATATYPE_NULL : type};
     return MPI_SUCCESS;
 }
 
@@ -65,39 +66,54 @@ int reducer_init(struct reducer *reducer, MPI_Op op, MPI_Datatype type, const st
                                 .code = code,
                                 .kernel = kernel,
                                 .unit = copies ? 1 : layout->basic->size,
-                                .op = op,
-                                .type = type,
-                                .keeper = type};
+                                .mode = float_mode_get(),
+                                .op = op};
     return MPI_SUCCESS;
 }
 
-/* `keeper` is `type` itself where there is nothing to keep. MPI_Type_dup would not do: the op must
-   see the user's own handle, which stays valid for as long as another type is built on it. */
-int reducer_keep_type(struct reducer *reducer)
+/* MPI_Type_dup would not do: the op must see the user's own handle, which stays valid for as long
+   as another type is built on it. */
+int reducer_keep(struct reducer *reducer)
 {
-    if (reducer->keeper != MPI_DATATYPE_NULL)
+    if (likely(reducer->kernel))
         return MPI_SUCCESS;
-    return CHECK_MPI(MPI_Type_contiguous(1, reducer->type, &reducer->keeper));
+    TRY(op_hold(reducer->op));
+    reducer->is_kept = true;
+    reducer->keeper = MPI_DATATYPE_NULL;
+    if (reducer->type == MPI_DATATYPE_NULL)
+        return MPI_SUCCESS;
+    const int code = CHECK_MPI(MPI_Type_contiguous(1, reducer->type, &reducer->keeper));
+    if (code != MPI_SUCCESS)
+        reducer_drop(reducer);
+    return code;
 }
 
-void reducer_drop_type(struct reducer *reducer)
+void reducer_drop(struct reducer *reducer)
 {
-    if (reducer->needs_mpi && reducer->keeper != MPI_DATATYPE_NULL &&
-        reducer->keeper != reducer->type)
+    if (likely(!reducer->is_kept))
+        return;
+    reducer->is_kept = false;
+    if (reducer->keeper != MPI_DATATYPE_NULL)
         (void)CHECK_MPI(MPI_Type_free(&reducer->keeper));
+    op_release(reducer->op);
 }
 
 int reducer_apply(const struct reducer *reducer, const struct view *view, int64_t from,
                   const char *data, int64_t bytes)
 {
-    if (unlikely(reducer->needs_mpi))
-        return reducer->kernel
-                   ? reduce_local_values(reducer->op, view, from, data, bytes)
-                   : reduce_local_elements(reducer->op, reducer->type, view, from, data, bytes);
+    int code = MPI_SUCCESS;
     struct shape levels[BOX_AXES];
-    shape_reduce(view_shape(view, reducer_shape(reducer, view->layout), levels), view->base, from,
-                 data, bytes, reducer->kernel);
-    return MPI_SUCCESS;
+    struct float_visit visit;
+    float_mode_enter(&reducer->mode, &visit);
+    if (likely(!reducer->needs_mpi))
+        shape_reduce(view_shape(view, reducer_shape(reducer, view->layout), levels), view->base,
+                     from, data, bytes, reducer->kernel);
+    else if (reducer->kernel)
+        code = reduce_local_values(reducer->op, view, from, data, bytes);
+    else
+        code = reduce_local_elements(reducer, view, from, data, bytes);
+    float_mode_leave(&visit);
+    return code;
 }
 
 /* A user op needs a whole element, so the buffer's own values stand in for those that never came,

@@ -3,27 +3,31 @@
 #define ACCRUE_DATA_REDUCER_H
 
 #include "data/view.h"
+#include "util/float_mode.h"
 
 struct reducer {
     bool needs_mpi; /* goes through MPI_Reduce_local, so only inside a user's call */
     bool replaces;  /* MPI_REPLACE */
+    bool swapped;   /* a user op that gives buffer = buffer op incoming */
+    bool is_kept;
+    femode_t mode;
 
     int code;                    /* the kernel's */
     const struct kernel *kernel; /* NULL for a user op */
     int64_t unit;                /* it takes whole multiples of this many bytes */
     MPI_Op op;
-    MPI_Datatype type;
-    MPI_Datatype keeper; /* a type built on `type`, which keeps it alive */
+    MPI_Datatype type;   /* for a user op: the user's handle, or null if it is predefined */
+    MPI_Datatype keeper; /* a type built on `type`, which keeps it alive, or null */
 };
 
 /* Checks the pair. `prefer_mpi` is ACCRUE_KERNELS=mpi. Called without the lock. */
 int reducer_init(struct reducer *reducer, MPI_Op op, MPI_Datatype type, const struct layout *layout,
                  bool prefer_mpi);
 
-/* For a reducer that outlives the user's call: keeps a user op's datatype handle valid past
-   MPI_Type_free, until reducer_drop_type. Both are called without the lock. */
-int reducer_keep_type(struct reducer *reducer);
-void reducer_drop_type(struct reducer *reducer);
+/* Keeps a user op and its datatype's handle valid even if the user frees them, until reducer_drop,
+   which is harmless without it. Both are called without the lock. */
+int reducer_keep(struct reducer *reducer);
+void reducer_drop(struct reducer *reducer);
 
 /* The shape of one element whose blocks the reducer's kernel takes. */
 static inline const struct shape *reducer_shape(const struct reducer *reducer,

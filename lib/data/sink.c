@@ -146,7 +146,10 @@ void sink_put(struct sink *sink, int64_t offset, const char *data, int64_t bytes
         const int64_t mask = reducer->unit - 1;
         if (likely(((offset | bytes | reducer->unit) & mask) == 0 && sink->error == MPI_SUCCESS)) {
             sink->applied += bytes;
+            struct float_visit visit;
+            float_mode_enter(&reducer->mode, &visit);
             reducer->kernel->block(sink->block + offset, data, bytes);
+            float_mode_leave(&visit);
             return;
         }
     }

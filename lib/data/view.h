@@ -26,8 +26,9 @@ int view_check_arguments(const void *buffer, MPI_Count count, const char *const 
 static inline int view_from_arguments(const void *buffer, MPI_Count count, MPI_Datatype type,
                                       const char *const names[3], struct view *view)
 {
-    const struct layout *layout = NULL;
-    TRY(layout_get(type, names[2], &layout));
+    const struct layout *layout = &layout_of_nothing;
+    if (likely(type != MPI_DATATYPE_NULL) || count != 0)
+        TRY(layout_get(type, names[2], &layout));
     if (unlikely(!layout->predefined || (uint64_t)count > INT32_MAX || !buffer ||
                  buffer == MPI_IN_PLACE))
         TRY(view_check_arguments(buffer, count, names, layout));

@@ -1,6 +1,7 @@
 /* A channel is the engine's context for one communicator, halo or window. */
 #include "engine/channel.h"
 
+#include "engine/engine.h"
 #include "engine/protocol.h"
 #include "util/lock.h"
 
@@ -42,6 +43,32 @@ void channels_detach(void)
         while (bucket->next && !list_is_empty(bucket))
             channel_detach(container_of(bucket->next, struct channel, link));
     }
+}
+
+static bool report_unmatched(struct chore *chore)
+{
+    static int64_t last_look;
+    const int64_t now = clock_now();
+    if (now - last_look < SECOND / 10)
+        return false;
+    last_look = now;
+    bool remain = false;
+    for (struct list *bucket = buckets; bucket < buckets + COUNT_OF(buckets); bucket++) {
+        for (struct list *link = bucket->next; link && link != bucket; link = link->next)
+            remain |= receives_report_unmatched(container_of(link, struct channel, link), now);
+    }
+    if (!remain)
+        chore_cancel(chore);
+    return false;
+}
+
+void channels_watch_unmatched(void)
+{
+    static struct chore chore;
+    if (!chore.run)
+        chore_init(&chore, report_unmatched);
+    if (settings.stall_warning > 0)
+        chore_schedule(&chore);
 }
 
 static struct channel *channel_create(struct communicator *owner, uint64_t id,
@@ -97,7 +124,7 @@ static int add_directory(struct channel *channel)
     engine_enter();
     channel->directory = team->directories[choice];
     engine_leave();
-    return collective_barrier(team->comm);
+    return team_agree(team, engine_plan_finale(team, channel->directory));
 }
 
 int channel_open(MPI_Comm comm, MPI_Info info, struct channel **channel)
@@ -162,5 +189,7 @@ struct header channel_service_header(const struct channel *channel)
 
 int peer_error(const struct peer *peer, int rank)
 {
+    if (peer->has_left)
+        return error_set(MPI_ERR_OTHER, "rank %d has called MPI_Finalize", rank);
     return error_set(MPI_ERR_OTHER, "the connection to rank %d failed: %s", rank, peer->failure);
 }

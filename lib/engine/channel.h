@@ -25,9 +25,10 @@ struct channel {
 
     uint64_t id; /* the same on every rank */
     struct directory *directory;
-    int64_t credit;     /* what one peer may send ahead of the receives */
-    int64_t push_limit; /* the most of one message that it may */
-    int first_rank;     /* the team's rank for the one that the user calls 0 */
+    int64_t credit;       /* what one peer may send ahead of the receives */
+    int64_t push_limit;   /* the most of one message that it may */
+    int first_rank;       /* the team's rank for the one that the user calls 0 */
+    bool is_communicator; /* and not a halo or window */
     struct matcher matcher;
     struct communicator *owner; /* whose error handler it uses */
     atomic_int references;
@@ -59,6 +60,9 @@ int channel_rank_of(const struct channel *channel, const struct peer *peer);
 
 /* Under the lock, when the engine stops: channels that remain can only be released. */
 void channels_detach(void);
+
+/* For ACCRUE_CHECK, under the lock: sees to it that messages which stay unmatched are reported. */
+void channels_watch_unmatched(void);
 
 /* A header for the service on the other side. All but kind, rank and channel is the caller's. */
 struct header channel_service_header(const struct channel *channel);

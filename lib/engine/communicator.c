@@ -2,9 +2,8 @@
 #include "engine/communicator.h"
 
 #include "engine/channel.h"
+#include "host/lifetime.h"
 #include "util/base.h"
-#include "util/error.h"
-#include "util/lifetime.h"
 
 #include <accrue.h>
 #include <pthread.h>
@@ -97,6 +96,9 @@ static int record_fill(MPI_Comm comm, struct communicator *communicator)
     TRY_MPI(MPI_Comm_test_inter(comm, &is_inter));
     TRY_MPI((is_inter ? MPI_Comm_remote_size : MPI_Comm_size)(comm, &communicator->peer_count));
     TRY_MPI(MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, (void *)&tag_max, &found));
+    communicator->self = MPI_UNDEFINED;
+    if (!is_inter)
+        TRY_MPI(MPI_Comm_rank(comm, &communicator->self));
     communicator->tag_max = found ? *tag_max : INT16_MAX;
     communicator->is_inter = is_inter;
     communicator->team = NULL;

@@ -12,6 +12,7 @@ struct communicator {
     _Atomic(MPI_Comm) handle; /* MPI_COMM_NULL once it is freed */
     atomic_int references;
     int peer_count; /* the ranks that a send can name */
+    int self;       /* the one that is this process, if any */
     int tag_max;
     bool is_inter;
     bool was_fatal;          /* its error handler, when it was freed */

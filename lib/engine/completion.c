@@ -1,9 +1,10 @@
 /* The public wait and test calls, for requests of every kind. A request is first settled, which
  * takes the lock, and then finished, which may call MPI. */
 #include "engine/request.h"
+#include "host/host.h"
+#include "host/poke.h"
 #include "util/base.h"
 #include "util/error.h"
-#include "util/poke.h"
 
 /* A test takes what has arrived, but returns even if a peer never stops sending. */
 enum { TEST_PASSES = 64 };
@@ -25,9 +26,10 @@ static bool is_on_engine(const struct Accrue_Request_s *request)
     return request && !request->kind->poll && !request->complete_from_start;
 }
 
-/* Under the lock if it is on the engine. */
-static bool is_ready(const struct Accrue_Request_s *request)
+/* For a request on the engine. Under the lock. */
+static bool is_ready(struct Accrue_Request_s *request)
 {
+    request->awaited = true;
     return request->kind->is_ready ? request->kind->is_ready(request) : request->pending == 0;
 }
 

@@ -1,9 +1,10 @@
 /* A directory turns a team's ranks into peers. */
 #include "engine/directory.h"
 
+#include "engine/progress.h"
 #include "transport/shm.h"
 #include "transport/ucx.h"
-#include "util/lock.h"
+#include "util/base.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,9 +14,13 @@ static int link_node(const struct team *team, bool *spans_nodes)
     MPI_Comm node;
     int size;
     TRY(collective_split_node(team->comm, &node));
-    TRY_MPI(MPI_Comm_size(node, &size));
-    *spans_nodes = size < team->size;
-    return shm_link(node);
+    int code = CHECK_MPI(MPI_Comm_size(node, &size));
+    if (code == MPI_SUCCESS) {
+        *spans_nodes = size < team->size;
+        code = shm_link(node);
+    }
+    MPI_Comm_free(&node);
+    return code;
 }
 
 /* Marks the bytes in which some rank's address differs from rank 0's. */
@@ -49,9 +54,11 @@ static int exchange_addresses(const struct team *team, struct directory *directo
 {
     const char *mine = "";
     size_t length = 0;
-    lock_acquire();
-    const int code = ucx_start(&mine, &length);
-    lock_release();
+    int world_size;
+    TRY_MPI(MPI_Comm_size(MPI_COMM_WORLD, &world_size));
+    engine_enter();
+    const int code = ucx_start((int)max64(world_size, team->size), &mine, &length);
+    engine_leave();
     TRY(team_agree(team, code));
 
     int longest = (int)length;
@@ -75,23 +82,26 @@ static const char *address_of(struct directory *directory, int rank)
     return directory->address;
 }
 
-/* Only a team in the world's own order will do, so that all such teams give the same tree. */
-static int plant_tree(const struct team *team, struct directory *directory)
+/* Connects to the next rank, and waits up to `patience` for its answer. */
+static int reach_next(const struct team *team, struct directory *directory, int64_t patience)
 {
-    int likeness;
-    TRY_MPI(MPI_Comm_compare(team->comm, MPI_COMM_WORLD, &likeness));
-    if (likeness != MPI_CONGRUENT)
+    const int64_t deadline = clock_now() + patience;
+    const int next = (team->rank + 1) % team->size;
+    struct wait wait = {0};
+    engine_enter();
+    const struct peer *peer = directory_connect(directory, next);
+    const bool listens = patience > 0 && !peer->transport->shares_memory;
+    while (listens && !peer->failure && !ucx_has_answered(peer) && clock_now() < deadline)
+        engine_wait(&wait);
+    const char *failure = peer->failure;
+    if (!failure && listens && !ucx_has_answered(peer))
+        failure = "no answer";
+    engine_leave();
+    if (!failure)
         return MPI_SUCCESS;
-    const int64_t child = 2 * (int64_t)team->rank + 1;
-    const int64_t kin[] = {team->rank > 0 ? (team->rank - 1) / 2 : team->size, child, child + 1};
-    bool added = true;
-    lock_acquire();
-    for (int i = 0; i < COUNT_OF(kin) && added; i++)
-        added = kin[i] >= team->size ||
-                ucx_add_kin(i == 0 ? KIN_PARENT : KIN_CHILD, directory->processes[kin[i]],
-                            address_of(directory, (int)kin[i]), directory->address_length);
-    lock_release();
-    return team_agree(team, added ? MPI_SUCCESS : error_no_memory("an address"));
+    return error_set(MPI_ERR_OTHER,
+                     "UCX cannot reach rank %d from rank %d (%s): see UCX_TLS and UCX_NET_DEVICES",
+                     next, team->rank, failure);
 }
 
 static int directory_fill(const struct team *team, struct directory *directory)
@@ -105,7 +115,10 @@ static int directory_fill(const struct team *team, struct directory *directory)
     if (!needs_ucx)
         return MPI_SUCCESS;
     TRY(exchange_addresses(team, directory));
-    return plant_tree(team, directory);
+    /* A network that cannot carry packets is refused here, on every rank, and not by a later send.
+     */
+    TRY(team_agree(team, reach_next(team, directory, 0)));
+    return team_agree(team, reach_next(team, directory, 60 * (int64_t)SECOND));
 }
 
 int directory_create(const struct team *team, enum transport_choice choice,

@@ -4,51 +4,116 @@
 #include "engine/channel.h"
 #include "engine/flow.h"
 #include "engine/helper.h"
-#include "transport/shm.h"
-#include "transport/ucx.h"
-#include "util/collective.h"
-#include "util/lifetime.h"
+#include "host/lifetime.h"
+#include "host/poke.h"
 #include "util/lock.h"
-#include "util/poke.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
-/* MPICH 4.0 over TCP hangs in MPI_Finalize if one rank makes progress while another is already
-   closing its connections (pmodels/mpich PR 6596). So whatever needs MPI comes before this wait,
-   which pokes MPI only when some rank is so late that it may be waiting for this one. */
-static void take_leave(void)
+static atomic_int references;
+static pid_t owner; /* a child of fork has no helper thread, and no say */
+
+/* This waits for the peers' helper threads at most, never for their applications. */
+static void engine_stop(int64_t deadline)
 {
-    const int64_t late = clock_now() + SECOND / 2;
-    const struct timespec nap = {.tv_nsec = 100 * (long)MICROSECOND};
+    struct wait wait = {0};
     engine_enter();
-    while (!ucx_take_leave()) {
-        if (engine_progress())
-            continue;
-        engine_leave();
-        if (clock_now() > late)
-            poke_host();
-        nanosleep(&nap, NULL);
-        engine_enter();
-    }
-    engine_leave();
-}
-
-/* Peers may still need grants and acknowledgements, so packets are served to the very end. */
-static void engine_stop(void)
-{
-    engine_enter();
-    engine_duties++;
-    engine_leave();
-    shm_stop();
-    take_leave();
-    helper_stop();
-
-    lock_acquire();
     channels_detach();
-    lock_release();
+    while (!flows_take_leave() && clock_now() < deadline)
+        engine_wait(&wait);
+    engine_leave();
+    helper_stop();
     transports_stop();
     flows_free();
+}
+
+void engine_retain(void)
+{
+    references++;
+}
+
+void engine_release(void)
+{
+    if (--references == 0)
+        engine_stop(INT64_MAX);
+}
+
+int64_t engine_finale_rounds;
+
+static struct {
+    struct team *team;
+    struct directory *directory;
+} finale;
+
+/* Pokes MPI only when some rank is so late that it may be waiting for this one. */
+static void finale_pause(int64_t late)
+{
+    if (engine_progress())
+        return;
+    engine_leave();
+    if (clock_now() > late)
+        poke_host();
+    nanosleep(&(struct timespec){.tv_nsec = 100 * (long)MICROSECOND}, NULL);
+    engine_enter();
+}
+
+/* A dissemination barrier that makes no progress in MPI. Other libraries have had their turn on
+   MPI_COMM_SELF by now, so this holds up nobody that MPI is not about to. */
+static int finale_run(MPI_Comm comm, int key, void *value, void *extra)
+{
+    (void)comm, (void)value, (void)extra;
+    const int64_t late = clock_now() + SECOND / 2, rank = finale.team->rank,
+                  size = finale.team->size;
+    engine_enter();
+    for (int64_t distance = 1; distance < size; distance *= 2) {
+        struct peer *to = directory_connect(finale.directory, (int)((rank + distance) % size));
+        struct peer *from =
+            directory_connect(finale.directory, (int)((rank - distance + size) % size));
+        while (!to->failure && !peer_claim(to, 0))
+            finale_pause(late);
+        if (!to->failure)
+            peer_commit(to, &(struct header){.kind = PACKET_FINALE, .value = distance}, 0);
+        while (!from->failure && !(engine_finale_rounds & distance))
+            finale_pause(late);
+    }
+    engine_leave();
     poke_stop();
+    team_release(finale.team);
+    engine_release();
+    return MPI_Comm_free_keyval(&key);
+}
+
+int engine_plan_finale(struct team *team, struct directory *directory)
+{
+    int likeness = MPI_UNEQUAL, key;
+    if (host.hangs_if_apart && team->size > 1)
+        TRY_MPI(MPI_Comm_compare(team->comm, MPI_COMM_WORLD, &likeness));
+    /* Threads may make teams at once, so the ranks could disagree about which came first. Any will
+       do, since they all have the same ranks. */
+    static atomic_bool planned;
+    if (likeness != MPI_CONGRUENT || atomic_exchange(&planned, true))
+        return MPI_SUCCESS;
+    TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, finale_run, &key, NULL));
+    TRY_MPI(MPI_Comm_set_attr(MPI_COMM_WORLD, key, NULL));
+    team_retain(finale.team = team);
+    finale.directory = directory;
+    engine_retain();
+    return MPI_SUCCESS;
+}
+
+static void engine_end(void)
+{
+    if (!finale.team)
+        poke_stop();
+    engine_release();
+}
+
+/* MPI_Finalize has waited for the others, and they may be gone. */
+__attribute__((destructor)) static void engine_exit(void)
+{
+    if (lifetime_has_ended() && getpid() == owner && atomic_exchange(&references, 0) > 0)
+        engine_stop(clock_now() + SECOND);
 }
 
 static int start_parts(void)
@@ -66,7 +131,9 @@ static int start_parts(void)
         transports_stop();
         return code;
     }
-    lifetime_at_stage(STAGE_ENGINE, engine_stop);
+    owner = getpid();
+    engine_retain();
+    lifetime_at_end(engine_end);
     return MPI_SUCCESS;
 }
 

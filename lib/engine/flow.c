@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 static struct flow *flows;
+static const char HAS_LEFT[] = "it has called MPI_Finalize";
 
 static bool send_control(struct flow *flow, enum packet_kind kind, uint32_t handle, int64_t value)
 {
@@ -29,7 +30,14 @@ OUT_OF_LINE static bool flush_control(struct flow *flow)
         flow->credit_owed = 0;
         flow->credit_due = false;
     }
-    return !flow->credit_due;
+    if (unlikely(flow->goodbye_due) && !flow->credit_due &&
+        send_control(flow, PACKET_GOODBYE, 0, 0)) {
+        flow->goodbye_due = false;
+        flow->goodbye_said = true;
+        if (flow->peer->has_left)
+            peer_fail(flow->peer, HAS_LEFT);
+    }
+    return !flow->credit_due && !flow->goodbye_due;
 }
 
 /* One packet of data a pass, so that sending and receiving interleave. */
@@ -148,6 +156,31 @@ void flow_on_credit(struct flow *flow, const struct header *header)
         packet_refuse(flow->peer);
     else
         flow->credit_spent -= header->value;
+}
+
+/* What is in an inbox stays there, but a network may lose what was sent before a connection closed.
+   There the answer to a goodbye shows that everything before it has arrived. */
+void flow_on_goodbye(struct flow *flow)
+{
+    flow->peer->has_left = true;
+    flow->goodbye_due = !flow->goodbye_said && !flow->peer->transport->shares_memory;
+    if (flow->goodbye_due)
+        chore_schedule(&flow->chore);
+    else
+        peer_fail(flow->peer, HAS_LEFT);
+}
+
+bool flows_take_leave(void)
+{
+    bool parted = true;
+    for (struct peer *peer = all_peers; peer; peer = peer->next) {
+        struct flow *flow = peer->process == this_process ? NULL : flow_of(peer);
+        if (!flow)
+            continue;
+        flow->goodbye_due = !flow->goodbye_said;
+        parted &= flush_control(flow) && peer->transport->shares_memory;
+    }
+    return parted;
 }
 
 /* A failure can be found in the middle of a transfer, so the clean-up waits for the next pass. */

@@ -26,6 +26,7 @@ struct flow {
     int64_t credit_spent; /* by this process, and not yet returned */
     int64_t credit_owed;  /* to the peer */
     bool credit_due;
+    bool goodbye_due, goodbye_said;
 
     struct grant *grants; /* waiting for room */
     uint32_t grants_sent, grants_count;
@@ -56,6 +57,12 @@ void flow_grant(struct flow *flow, uint32_t handle, int64_t bytes);
 void flow_return_credit(struct flow *flow, int64_t bytes, int64_t batch);
 
 void flow_on_credit(struct flow *flow, const struct header *header);
+void flow_on_goodbye(struct flow *flow);
+
+/* Says goodbye to every peer. True once nothing that was sent could be lost by stopping; until
+   then, make progress and call it again. */
+bool flows_take_leave(void);
+
 void flow_on_failure(struct peer *peer);
 void flows_free(void);
 

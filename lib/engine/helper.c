@@ -15,6 +15,7 @@
 #include "util/stats.h"
 
 #include <errno.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
@@ -118,6 +119,7 @@ static void ask_for_short_slices(void)
 
 static void *helper_main(void *unused)
 {
+    fesetenv(FE_DFL_ENV); /* not its creator's: each sum brings its own mode */
     ask_for_short_slices();
     for (bool running = true; running;) {
         struct epoll_event event;
@@ -147,12 +149,15 @@ static void close_descriptors(void)
     timer = watch = -1;
 }
 
-/* The application's signals go to its own threads. */
+/* The application's signals go to its own threads, but a fault here must reach its handler. */
 static int create_thread(void)
 {
     sigset_t all;
     sigset_t before;
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT};
     sigfillset(&all);
+    for (int i = 0; i < COUNT_OF(faults); i++)
+        sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     const int error = pthread_create(&thread, NULL, helper_main, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -35,6 +35,7 @@ struct inbound {
     int64_t cost;       /* the credit that matching it returns */
     const char *direct; /* the sender's buffer, if it is read in place */
     struct spill spill; /* while unexpected */
+    int64_t since;      /* under ACCRUE_CHECK: when it came; 0 once it has been reported */
     uint32_t handle;
     bool in_table; /* in its flow's `incoming` */
     int error;

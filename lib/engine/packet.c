@@ -1,6 +1,7 @@
 /* Where every packet enters the engine. */
 #include "engine/packet.h"
 
+#include "engine/engine.h"
 #include "engine/flow.h"
 #include "engine/protocol.h"
 
@@ -8,8 +9,11 @@ static void arrive_on_channel(struct flow *flow, const struct header *header, co
                               int64_t bytes)
 {
     struct channel *channel = channel_find(header->channel);
-    if (unlikely(!channel))
+    if (unlikely(!channel)) {
+        if (header->kind == PACKET_START)
+            receive_on_stray(flow, header);
         return;
+    }
     /* Looking the rank up also opens the way back, for grants. */
     if (unlikely(header->rank < 0 || header->rank >= channel->team->size ||
                  channel_peer(channel, header->rank) != flow->peer))
@@ -39,6 +43,15 @@ FLATTEN void packet_arrive(struct peer *peer, const struct header *header, const
         break;
     case PACKET_CREDIT:
         flow_on_credit(flow, header);
+        break;
+    case PACKET_GOODBYE:
+        flow_on_goodbye(flow);
+        break;
+    case PACKET_FINALE:
+        engine_finale_rounds |= header->value;
+        break;
+    case PACKET_PROBE:
+        stall_on_probe(flow, header);
         break;
     default:
         packet_refuse(peer);

@@ -6,17 +6,28 @@
 
 enum packet_kind {
     /* A message's envelope: channel, rank, tag, its length in `value`, and a `handle` unless the
-       message is pushed and all here. The payload is its first bytes. */
+       message is pushed and all here. The payload is its first bytes. `spare` is set if the sender
+       pushes all of it, and so waits for no grant. */
     PACKET_START = 1,
     /* More of message `handle`, from offset `value`. */
     PACKET_DATA,
-    /* The receiver of message `handle` takes its first `value` bytes. */
+    /* The receiver of message `handle` takes its first `value` bytes, or GRANT_NEVER. */
     PACKET_GRANT,
     /* `value` bytes of credit come back. */
     PACKET_CREDIT,
     /* For the channel's service. */
     PACKET_SERVICE,
+    /* The sender is finishing, or has heard that the receiver is: nothing more follows. */
+    PACKET_GOODBYE,
+    /* The sender has reached the round of the last barrier whose distance is `value`. */
+    PACKET_FINALE,
+    /* Probe number `value` of process `channel` has come `spare` steps, the last along send
+       `handle` if `flags` is set. See stall.c. */
+    PACKET_PROBE,
 };
+
+/* The message's channel is closed. Its sender takes back the credit that it spent. */
+enum { GRANT_NEVER = -1 };
 
 enum start_flags {
     /* The sender spent credit, and sends up to the channel's push limit without a grant. */

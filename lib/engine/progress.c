@@ -2,11 +2,11 @@
 #include "engine/progress.h"
 
 #include "engine/helper.h"
+#include "host/poke.h"
 #include "transport/transport.h"
 #include "util/base.h"
 #include "util/error.h"
 #include "util/lock.h"
-#include "util/poke.h"
 
 #include <sched.h>
 

@@ -32,6 +32,7 @@ static inline struct header start_header(const struct channel *channel, uint8_t 
 {
     return (struct header){.kind = PACKET_START,
                            .flags = flags,
+                           .spare = flags == START_PUSHED && bytes <= channel->push_limit,
                            .rank = channel->team->rank,
                            .channel = channel->id,
                            .tag = tag,
@@ -49,10 +50,18 @@ void receive_on_data(struct flow *flow, const struct header *header, const char 
                      int64_t bytes);
 void receives_fail(struct flow *flow);
 
-/* Drops the messages that nobody received. */
+/* Drop a message whose channel is closed, and those that nobody received when it closes. */
+void receive_on_stray(struct flow *flow, const struct header *header);
 void receives_close(struct channel *channel);
+
+/* Reports the unmatched messages that are due. True if one is still to be reported. */
+bool receives_report_unmatched(struct channel *channel, int64_t now);
+
+/* The receives that are not done, by `link`. */
+extern struct list unfinished_receives;
 
 /* How much of its message a receive should ask for now. Tracks stalls. */
 int64_t receive_appetite(struct receive *receive);
+void stall_on_probe(struct flow *flow, const struct header *header);
 
 #endif

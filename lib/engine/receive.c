@@ -1,14 +1,16 @@
 /* The receiving side: a message meets its receive, and its bytes go into the sink. */
 #include "engine/protocol.h"
 #include "engine/region.h"
+#include "engine/watch.h"
 #include "util/error.h"
 #include "util/pool.h"
 #include "util/stats.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
-static struct list unfinished = LIST_INITIALIZER(unfinished);
+struct list unfinished_receives = LIST_INITIALIZER(unfinished_receives);
 static struct pool unexpected_pool = {.size = sizeof(struct inbound)};
 
 static void message_leave_table(struct inbound *message)
@@ -161,11 +163,11 @@ void receive_start(struct receive *receive, struct channel *channel,
     receive->failed_peer = NULL;
     receive->channel = channel;
     receive->request = request;
-    receive->stalled_at = -1;
+    receive->stall.at = -1;
     receive->posting.envelope = (struct envelope){&channel->matcher, receive->rank, receive->tag};
     list_init(&receive->posting.link);
     chore_init(&receive->chore, receive_run);
-    list_append(&unfinished, &receive->link);
+    list_append(&unfinished_receives, &receive->link);
     request->pending++;
     engine_duties++;
     if (receive->sink.needs_mpi)
@@ -273,6 +275,10 @@ void receive_on_start(struct flow *flow, struct channel *channel, const struct h
     } else {
         stats[STAT_unexpected_messages]++;
         match_add_message(message);
+        if (unlikely(settings.check)) {
+            message->since = clock_now();
+            channels_watch_unmatched();
+        }
     }
     message_take(message, payload, bytes);
 }
@@ -290,16 +296,16 @@ void receive_on_data(struct flow *flow, const struct header *header, const char 
         message_take(message, payload, bytes);
 }
 
-/* A receive from any source fails with any peer of its channel, which might have been its sender.
- */
+/* A receive from any source fails with any peer of its channel, which might have been its sender,
+   unless that peer left in good order. */
 void receives_fail(struct flow *flow)
 {
     struct list failing = LIST_INITIALIZER(failing);
-    list_for_each (link, &unfinished) {
+    list_for_each (link, &unfinished_receives) {
         struct receive *receive = container_of(link, struct receive, link);
         const int rank = channel_rank_of(receive->channel, flow->peer);
         if (rank >= 0 && !receive->arrived &&
-            (receive->rank == rank || receive->rank == MPI_ANY_SOURCE)) {
+            (receive->rank == rank || (receive->rank == MPI_ANY_SOURCE && !flow->peer->has_left))) {
             receive->rank = rank;
             list_remove(link);
             list_append(&failing, link);
@@ -311,13 +317,67 @@ void receives_fail(struct flow *flow)
     }
 }
 
+static void message_decline(struct flow *flow, uint32_t handle, bool is_all_pushed, int64_t bytes)
+{
+    if (is_all_pushed)
+        flow_return_credit(flow, bytes + MESSAGE_COST, 0);
+    else
+        flow_grant(flow, handle, GRANT_NEVER);
+}
+
+OUT_OF_LINE void receive_on_stray(struct flow *flow, const struct header *header)
+{
+    if (header->value < 0 || (header->spare && header->value > INT32_MAX)) {
+        packet_refuse(flow->peer);
+        return;
+    }
+    if (settings.check)
+        watch_report("a message from rank %d with tag %d is unmatched: it came after its "
+                     "communicator or halo was freed",
+                     header->rank, header->tag);
+    message_decline(flow, header->handle, header->spare, header->value);
+}
+
+static void message_report(const struct channel *channel, struct inbound *message, const char *when)
+{
+    const int rank = message->envelope.rank - channel->first_rank;
+    message->since = 0;
+    if (channel->is_communicator)
+        watch_report("a message from rank %d with tag %d is unmatched %s. On a communicator from "
+                     "Accrue_Comm_dup a plain MPI receive never matches an accumulate send: use "
+                     "MPIX_Recv_accumulate",
+                     rank, message->envelope.tag, when);
+    else
+        watch_report("a halo's message from rank %d is unmatched %s: this rank has not started the "
+                     "same exchange",
+                     rank, when);
+}
+
+bool receives_report_unmatched(struct channel *channel, int64_t now)
+{
+    list_for_each (link, &channel->matcher.unexpected) {
+        struct inbound *message = container_of(link, struct inbound, link);
+        if (message->since == 0)
+            continue;
+        if (now - message->since < settings.stall_warning * SECOND)
+            return true;
+        char when[64];
+        (void)snprintf(when, sizeof when, "after %" PRId64 " s", settings.stall_warning);
+        message_report(channel, message, when);
+    }
+    return false;
+}
+
 void receives_close(struct channel *channel)
 {
     list_for_each (link, &channel->matcher.unexpected) {
         struct inbound *message = container_of(link, struct inbound, link);
+        if (settings.check)
+            message_report(channel, message, "at the end");
         match_remove_message(message);
         message_leave_table(message);
-        flow_return_credit(message->flow, message->cost, channel->credit / 4);
+        message_decline(message->flow, message->handle, message->allowed == message->bytes,
+                        message->bytes);
         spill_clear(&message->spill);
         pool_put(&unexpected_pool, message);
     }

@@ -2,10 +2,10 @@
 #include "engine/region.h"
 
 #include "engine/team.h"
+#include "host/lifetime.h"
+#include "host/shared_memory.h"
 #include "transport/transport.h"
-#include "transport/window.h"
 #include "util/base.h"
-#include "util/lifetime.h"
 #include "util/lock.h"
 
 #include <accrue.h>
@@ -17,18 +17,18 @@ enum { OWN_MEMORY = 0 };
 
 struct region {
     struct region *next;
-    struct shared_window window;
+    struct shared_memory memory;
     struct communicator *owner;
-    MPI_Comm node;
+    struct team *team;
 };
 
-static struct region *regions; /* by falling id: all ranks free what is left in one order */
+static struct region *regions;
 
 static const struct share *share_of(const struct region *region, uint64_t process)
 {
-    for (int i = 0; i < region->window.size; i++) {
-        if (region->window.shares[i].process == process)
-            return &region->window.shares[i];
+    for (int i = 0; i < region->memory.size; i++) {
+        if (region->memory.shares[i].process == process)
+            return &region->memory.shares[i];
     }
     return NULL;
 }
@@ -46,10 +46,10 @@ OUT_OF_LINE bool region_locate(const char *block, int64_t bytes, uint64_t reader
         return true;
     }
     for (const struct region *region = regions; region; region = region->next) {
-        const struct share *mine = &region->window.shares[region->window.rank];
+        const struct share *mine = &region->memory.shares[region->memory.rank];
         const int64_t offset = (int64_t)((uintptr_t)block - (uintptr_t)mine->base);
         if (share_holds(mine, offset, bytes)) {
-            *address = (struct region_address){region->window.id, offset};
+            *address = (struct region_address){region->memory.id, offset};
             return share_of(region, reader);
         }
     }
@@ -61,54 +61,38 @@ const char *region_resolve(const struct region_address *address, int64_t bytes, 
     if (address->region == OWN_MEMORY && owner == this_process)
         return (const char *)(intptr_t)address->offset; // NOLINT(performance-no-int-to-ptr)
     const struct region *region = regions;
-    while (region && region->window.id != address->region)
+    while (region && region->memory.id != address->region)
         region = region->next;
     const struct share *share = region ? share_of(region, owner) : NULL;
     return share && share_holds(share, address->offset, bytes) ? share->base + address->offset
                                                                : NULL;
 }
 
-/* A neighbour's receive may still be reading, or this rank's: both end before their sends do, and
-   those before the barrier. Only then does the region leave the list. */
-static int region_free(struct region *region)
+static void region_free(struct region *region)
 {
-    int code = collective_barrier(region->node);
     lock_acquire();
     struct region **place = &regions;
-    while (*place != region)
+    while (*place && *place != region)
         place = &(*place)->next;
-    *place = region->next;
+    if (*place)
+        *place = region->next;
     lock_release();
-    if (code == MPI_SUCCESS)
-        code = shared_window_free(&region->window);
-    MPI_Comm_free(&region->node);
-    communicator_release(region->owner);
+    shared_memory_free(&region->memory);
     free(region);
-    return code;
-}
-
-static void regions_free(void)
-{
-    while (regions)
-        (void)region_free(regions);
 }
 
 static int region_fill(struct region *region, const struct team *team, MPI_Aint size)
 {
-    TRY(collective_split_node(team->comm, &region->node));
-    const int made = shared_window_create(region->node, size, &region->window);
-    if (made == MPI_SUCCESS) {
-        lock_acquire();
-        struct region **place = &regions;
-        while (*place && (*place)->window.id > region->window.id)
-            place = &(*place)->next;
-        region->next = *place;
-        *place = region;
-        lock_release();
-    } else {
-        MPI_Comm_free(&region->node);
-    }
-    return made;
+    MPI_Comm node;
+    TRY(collective_split_node(team->comm, &node));
+    const int code = shared_memory_create(node, this_process, size, &region->memory);
+    MPI_Comm_free(&node);
+    TRY(code);
+    lock_acquire();
+    region->next = regions;
+    regions = region;
+    lock_release();
+    return MPI_SUCCESS;
 }
 
 static int check_arguments(MPI_Aint size, const void *baseptr, const struct region *region)
@@ -132,27 +116,18 @@ static int region_create(MPI_Aint size, MPI_Comm comm, void *baseptr)
     TRY(team_get(owner, &team));
     struct region *region = calloc(1, sizeof *region);
     int code = team_agree(team, check_arguments(size, baseptr, region));
+    /* This also tells each rank that its neighbours can resolve addresses in the region. */
+    if (code == MPI_SUCCESS)
+        code = team_agree(team, region_fill(region, team, size));
     if (code != MPI_SUCCESS) {
-        free(region);
+        if (region)
+            region_free(region);
         return code;
     }
-    const int made = region_fill(region, team, size);
-    if (made == MPI_SUCCESS) {
-        region->owner = owner;
-        communicator_retain(owner);
-    } else {
-        free(region);
-    }
-    /* This also tells each rank that its neighbours can resolve addresses in the region. */
-    code = team_agree(team, made);
-    if (code == MPI_SUCCESS) {
-        lifetime_at_stage(STAGE_REGIONS, regions_free);
-        memcpy(baseptr, (const void *)&region->window.shares[region->window.rank].base,
-               sizeof(char *));
-    } else if (made == MPI_SUCCESS) {
-        (void)region_free(region);
-    }
-    return code;
+    communicator_retain(region->owner = owner);
+    team_retain(region->team = team);
+    memcpy(baseptr, (const void *)&region->memory.shares[region->memory.rank].base, sizeof(char *));
+    return MPI_SUCCESS;
 }
 
 int Accrue_Alloc_shared(MPI_Aint size, MPI_Comm comm, void *baseptr)
@@ -162,20 +137,22 @@ int Accrue_Alloc_shared(MPI_Aint size, MPI_Comm comm, void *baseptr)
 
 int Accrue_Free_shared(void *base)
 {
-    if (lifetime_has_ended()) /* which freed it */
-        return MPI_SUCCESS;
     lock_acquire();
     struct region *region = regions;
-    while (region && region->window.shares[region->window.rank].base != base)
+    while (region && region->memory.shares[region->memory.rank].base != base)
         region = region->next;
     lock_release();
     if (!region)
         return error_raise(
             MPI_COMM_NULL, __func__,
             error_set(MPI_ERR_ARG, "base is %p, which is not from Accrue_Alloc_shared", base));
+    /* A receive here may still be reading a neighbour's part. It ends before that neighbour's send
+       does, and so before the barrier. Once MPI_Finalize has begun nothing is pending. */
+    const int code = lifetime_has_ended() ? MPI_SUCCESS : collective_barrier(region->team->comm);
     struct communicator *owner = region->owner;
-    communicator_retain(owner);
-    const int code = communicator_raise(owner, __func__, region_free(region));
+    team_release(region->team);
+    region_free(region);
+    const int raised = communicator_raise(owner, __func__, code);
     communicator_release(owner);
-    return code;
+    return raised;
 }

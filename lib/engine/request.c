@@ -43,6 +43,7 @@ void request_wait(struct Accrue_Request_s *request)
 {
     struct wait wait = {0};
     int64_t next_check = 0;
+    request->awaited = true;
     if (request->kind->commit)
         request->kind->commit(request);
     while (request->pending > 0) {

@@ -35,6 +35,7 @@ struct Accrue_Request_s {
     const struct request_kind *kind;
     int pending; /* transfers that are not done, plus any holds that the face adds */
     bool advancing, advance_again;
+    bool awaited;             /* the user waits for it, or has tested it */
     bool complete_from_start; /* so waiting for it needs no lock */
 };
 

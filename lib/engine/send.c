@@ -19,20 +19,37 @@ static void send_finish(struct send *send)
 /* Brings the send's state in line with what has happened to it. */
 static void send_update(struct send *send)
 {
-    if (send->error || send->source.offset >= send->allowed)
+    if (send->given_up || send->source.offset >= send->allowed)
         list_remove(&send->link);
     const bool all_gone = send->allowed == send->source.bytes && list_is_empty(&send->link);
-    if ((all_gone || send->error) && send->loan.count == 0)
+    if ((all_gone || send->given_up) && send->loan.count == 0)
         send_finish(send);
     request_advance(send->request);
 }
 
+/* The connection has failed, or the receiver will never take the message. As in MPI, the second is
+   no error for one that is short enough to have gone without a receive. */
+static void send_give_up(struct send *send)
+{
+    const int64_t bytes = send->source.bytes;
+    const bool is_broken = send->peer->failure && !send->peer->has_left;
+    if (is_broken || (send->source.offset < bytes && bytes > send->channel->push_limit))
+        send->error = MPI_ERR_OTHER;
+    send->given_up = true;
+    send_update(send);
+}
+
+static void send_update_or_give_up(struct send *send)
+{
+    if (unlikely(send->peer->failure))
+        send_give_up(send);
+    else
+        send_update(send);
+}
+
 static void on_loan_returned(struct loan *loan)
 {
-    struct send *send = container_of(loan, struct send, loan);
-    if (send->peer->failure)
-        send->error = MPI_ERR_OTHER;
-    send_update(send);
+    send_update_or_give_up(container_of(loan, struct send, loan));
 }
 
 static int64_t next_chunk(const struct send *send, int64_t allowed)
@@ -76,16 +93,15 @@ static bool give_handle(struct flow *flow, struct send *send, struct header *hea
     return send->has_handle;
 }
 
-static bool send_address(struct flow *flow, struct send *send, struct header *header,
-                         const struct region_address *address)
+static bool send_address(struct flow *flow, struct send *send, const struct region_address *address)
 {
+    struct header header = start_header(send->channel, START_DIRECT, send->tag, send->source.bytes);
     char *payload =
-        give_handle(flow, send, header) ? peer_claim(send->peer, sizeof *address) : NULL;
+        give_handle(flow, send, &header) ? peer_claim(send->peer, sizeof *address) : NULL;
     if (!payload)
         return false;
     memcpy(payload, address, sizeof *address);
-    header->flags = START_DIRECT;
-    peer_commit(send->peer, header, sizeof *address);
+    peer_commit(send->peer, &header, sizeof *address);
     send->direct = true;
     return true;
 }
@@ -94,21 +110,21 @@ static bool send_envelope(struct flow *flow, struct send *send)
 {
     const struct channel *channel = send->channel;
     const int64_t total = send->source.bytes;
-    struct header header = start_header(channel, 0, send->tag, total);
     struct region_address address;
     if (can_be_read_in_place(channel, send->peer, stable_block(send), total, &address))
-        return send_address(flow, send, &header, &address);
+        return send_address(flow, send, &address);
 
     /* Without credit the envelope still goes, so matching never waits for the receiver's memory. */
     const int64_t push = min64(total, channel->push_limit);
     const bool pushed = flow_has_credit(flow, channel, push);
     const int64_t bytes = pushed ? next_chunk(send, push) : 0;
-    header.flags = pushed ? START_PUSHED : 0;
+    struct header header = start_header(channel, pushed ? START_PUSHED : 0, send->tag, total);
     if (((!pushed || bytes < total) && !give_handle(flow, send, &header)) ||
         !send_packet(send, &header, bytes))
         return false;
     if (pushed) {
-        flow->credit_spent += push + MESSAGE_COST;
+        send->cost = push + MESSAGE_COST;
+        flow->credit_spent += send->cost;
         send->allowed = push;
     }
     return true;
@@ -126,9 +142,7 @@ static bool send_advance(struct flow *flow, struct send *send)
         if (!send_packet(send, &header, next_chunk(send, send->allowed)))
             return false;
     }
-    if (unlikely(send->peer->failure))
-        send->error = MPI_ERR_OTHER;
-    send_update(send);
+    send_update_or_give_up(send);
     return true;
 }
 
@@ -139,7 +153,8 @@ bool send_step(struct flow *flow)
 
 OUT_OF_LINE static void send_enqueue(struct send *send)
 {
-    send->done = send->started = send->has_handle = send->direct = false;
+    send->done = send->started = send->has_handle = send->direct = send->given_up = false;
+    send->cost = 0;
     send->peer = channel_peer(send->channel, send->rank);
     send->loan = (struct loan){.returned = on_loan_returned};
     send->allowed = -1;
@@ -149,8 +164,7 @@ OUT_OF_LINE static void send_enqueue(struct send *send)
     struct flow *flow = flow_of(send->peer);
     if (unlikely(!flow)) {
         list_init(&send->link);
-        send->error = MPI_ERR_OTHER;
-        send_update(send);
+        send_give_up(send);
         return;
     }
     list_append(&flow->queue, &send->link);
@@ -182,6 +196,11 @@ void send_on_grant(struct flow *flow, const struct header *header)
 {
     struct send *send =
         header->handle < flow->outgoing_count ? flow->outgoing[header->handle].send : NULL;
+    if (unlikely(header->value == GRANT_NEVER) && send && send->started && !send->given_up) {
+        flow->credit_spent -= send->cost;
+        send_give_up(send);
+        return;
+    }
     if (unlikely(!send || !send->started || header->value <= send->allowed ||
                  header->value > send->source.bytes ||
                  (send->direct && header->value != send->source.bytes))) {
@@ -199,19 +218,13 @@ void send_on_grant(struct flow *flow, const struct header *header)
     }
 }
 
-static void send_fail(struct send *send)
-{
-    send->error = MPI_ERR_OTHER;
-    send_update(send);
-}
-
 void sends_fail(struct flow *flow)
 {
     while (!list_is_empty(&flow->queue))
-        send_fail(container_of(flow->queue.next, struct send, link));
+        send_give_up(container_of(flow->queue.next, struct send, link));
     for (uint32_t i = 0; i < flow->outgoing_count; i++) {
         if (flow->outgoing[i].send)
-            send_fail(flow->outgoing[i].send);
+            send_give_up(flow->outgoing[i].send);
     }
 }
 
@@ -219,5 +232,11 @@ int send_result(const struct send *send)
 {
     if (likely(send->error == MPI_SUCCESS))
         return MPI_SUCCESS;
-    return peer_error(send->peer, send->rank - send->channel->first_rank);
+    const int rank = send->rank - send->channel->first_rank;
+    if (send->peer->failure)
+        return peer_error(send->peer, rank);
+    return error_set(MPI_ERR_OTHER,
+                     "rank %d freed the communicator or halo, or called MPI_Finalize, without "
+                     "receiving the message with tag %d",
+                     rank, send->tag);
 }

@@ -3,8 +3,7 @@
 
 #include "engine/directory.h"
 #include "engine/engine.h"
-#include "util/lifetime.h"
-#include "util/stats.h"
+#include "host/lifetime.h"
 
 #include <accrue.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 /* Not MPI_Comm_dup, which would run the user's attribute callbacks. */
 static int make_private(const struct communicator *communicator, MPI_Comm *private)
 {
+    *private = MPI_COMM_NULL;
     if (communicator->is_inter) {
         TRY_MPI(MPI_Intercomm_merge(communicator->handle, 0, private));
     } else {
@@ -21,6 +21,8 @@ static int make_private(const struct communicator *communicator, MPI_Comm *priva
         MPI_Group_free(&group);
         TRY(code);
     }
+    if (*private == MPI_COMM_NULL) /* see host.forgets_errors */
+        return error_set(MPI_ERR_OTHER, "MPI could not make a private communicator");
     return CHECK_MPI(MPI_Comm_set_errhandler(*private, MPI_ERRORS_RETURN));
 }
 
@@ -45,15 +47,11 @@ static int team_fill(const struct communicator *communicator, struct team *team)
 {
     static atomic_uint_least64_t teams_made;
     int local_rank;
-    int world_size;
     TRY_MPI(MPI_Comm_rank(team->comm, &team->rank));
     TRY_MPI(MPI_Comm_size(team->comm, &team->size));
     TRY_MPI(MPI_Comm_rank(communicator->handle, &local_rank));
-    TRY_MPI(MPI_Comm_size(MPI_COMM_WORLD, &world_size));
     if (team->rank == local_rank) /* a merge keeps each group in order, and this one came first */
         team->first_peer = team->size - communicator->peer_count;
-    if (team->size == world_size && !communicator->is_inter)
-        summary_expect_everyone();
     team->references = 1;
     team->next_channel = this_process + (++teams_made << 32);
     return collective_broadcast(&team->next_channel, sizeof team->next_channel, 0, team->comm);
@@ -94,7 +92,7 @@ void team_release(struct team *team)
         return;
     for (int i = 0; i < TRANSPORT_CHOICES; i++)
         directory_free(team->directories[i]);
-    if (lifetime_mpi_is_running())
+    if (host_is_running())
         MPI_Comm_free(&team->comm);
     free(team);
 }

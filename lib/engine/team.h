@@ -3,7 +3,7 @@
 #define ACCRUE_ENGINE_TEAM_H
 
 #include "engine/communicator.h"
-#include "util/collective.h"
+#include "host/collective.h"
 #include "util/settings.h"
 
 /* An intercommunicator's team is both of its groups. Nothing here is called under the lock. */

@@ -24,15 +24,18 @@ struct send {
     struct list link; /* in its flow's queue */
     struct loan loan;
     int64_t allowed; /* bytes that may go; -1 until there is credit or a grant */
+    int64_t cost;    /* the credit that it spent */
     uint32_t handle;
     bool started, has_handle, direct;
+    bool given_up; /* no more of it goes */
 };
 
 struct receive {
     struct sink sink;
-    int rank, tag; /* may be wildcards; the message's once matched */
-    bool exact;    /* a shorter message is an error too */
-    bool greedy;   /* takes the whole message whatever the limit, and spills it */
+    int rank, tag;              /* may be wildcards; the message's once matched */
+    bool exact;                 /* a shorter message is an error too */
+    bool greedy;                /* takes the whole message whatever the limit, and spills it */
+    const struct send *blocker; /* otherwise: the send that the limit follows, or NULL */
 
     bool matched;
     bool arrived;  /* all data is applied or spilled, or there is an error */
@@ -47,7 +50,12 @@ struct receive {
     struct inbound message;
     struct chore chore;
     const struct peer *failed_peer;
-    int64_t stalled_since, stalled_at; /* when `sink.applied` last moved, and to what */
+    struct stall {
+        int64_t since, at; /* when `sink.applied` last moved, and to what */
+        int64_t next_probe;
+        int64_t first_probe; /* the number of the first that counts */
+        int cycles;          /* probes that have come back */
+    } stall;
 };
 
 /* Each adds one to request->pending, and takes it off when done, which may be at once. A send

@@ -1,7 +1,7 @@
 /* The public calls that exchange: they check their arguments and choose a schedule. */
 #include "halo/exchange.h"
 
-#include "util/lifetime.h"
+#include "host/lifetime.h"
 #include "util/section.h"
 
 enum { FIRST_ADDRESS = 4096 };
@@ -24,8 +24,11 @@ static int operands_choose_schedule(struct operands *operands, Accrue_Halo halo,
     if (direction == UPDATE)
         return error_set(MPI_ERR_ARG, "halo is a shared or grid halo, which has no owners to "
                                       "update from");
+    /* What has been folded so far comes from lower ranks, and so goes on the left. Predefined ops
+       commute. */
+    reducer->swapped = !reducer->kernel;
     operands->schedule = SCHEDULE_ANY_OP;
-    if (!reducer->needs_mpi && reducer->kernel->mirror) {
+    if (reducer->kernel && !reducer->needs_mpi && reducer->kernel->mirror) {
         operands->schedule = SCHEDULE_MIRRORED;
         operands->reducers[ACTION_MIRROR] = *reducer;
         operands->reducers[ACTION_MIRROR].kernel = reducer->kernel->mirror;
@@ -98,11 +101,10 @@ static int call_check(const struct call *call, struct operands *operands, MPI_Da
     const struct schedule *schedule = &halo->plan.schedules[operands->schedule];
     TRY(call->has_fields ? operands_check_fields(operands, schedule)
                          : operands_check_buffers(operands, schedule, call->direction));
-    if (call->blocks)
-        return MPI_SUCCESS;
-    if (!call->request)
+    if (!call->blocks && !call->request)
         return error_set(MPI_ERR_ARG, "request is NULL");
-    return reducer_keep_type(&operands->reducers[ACTION_REDUCE]);
+    return call->blocks && !host.is_threaded ? MPI_SUCCESS
+                                             : reducer_keep(&operands->reducers[ACTION_REDUCE]);
 }
 
 static int call_run(const struct call *call, int nfields, void *const from[], void *const into[],

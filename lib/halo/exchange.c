@@ -126,15 +126,36 @@ static int exchange_result(const struct exchange *exchange)
 
 static void operands_release(struct operands *operands)
 {
-    if (operands->reducers[ACTION_REDUCE].needs_mpi)
-        reducer_drop_type(&operands->reducers[ACTION_REDUCE]);
+    reducer_drop(&operands->reducers[ACTION_REDUCE]);
     layout_release(operands->layout);
+}
+
+/* A halo does not know where its arrays end, so it counts as writing everywhere. */
+static void exchange_begin_writing(struct exchange *exchange)
+{
+    if (!exchange->is_writing)
+        watch_begin_writing(&exchange->writer, (struct address_span){0, UINTPTR_MAX});
+    exchange->is_writing = true;
+}
+
+static void exchange_end_writing(struct exchange *exchange)
+{
+    if (exchange->is_writing)
+        watch_end_writing(&exchange->writer);
+    exchange->is_writing = false;
+}
+
+static void exchange_commit(struct Accrue_Request_s *request)
+{
+    exchange_begin_writing(container_of(request, struct exchange, request));
+    steps_commit(request);
 }
 
 static int exchange_finish(struct Accrue_Request_s *request, const char *call, MPI_Status *status)
 {
     struct exchange *exchange = container_of(request, struct exchange, request);
     const int code = exchange_result(exchange);
+    exchange_end_writing(exchange);
     status_set_empty(status);
     operands_release(exchange->operands);
     if (likely(code == MPI_SUCCESS)) {
@@ -152,7 +173,7 @@ static int exchange_finish(struct Accrue_Request_s *request, const char *call, M
 
 static const struct request_kind EXCHANGE_KIND = {.advance = steps_advance,
                                                   .is_ready = steps_are_ready,
-                                                  .commit = steps_commit,
+                                                  .commit = exchange_commit,
                                                   .finish = exchange_finish};
 
 /* Folds the wraps in what is to be sent, and gives the arrays that then hold it. */
@@ -185,6 +206,8 @@ static bool exchange_begin(struct exchange *exchange, bool blocks)
     if (shadowed && !shadow_reserve(&exchange->shadow, plan->wraps, operands))
         return false;
 
+    if (blocks)
+        exchange_begin_writing(exchange);
     request_init(&exchange->request, &EXCHANGE_KIND);
     exchange->schedule = schedule;
     exchange->error = MPI_SUCCESS;

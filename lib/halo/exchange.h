@@ -4,6 +4,7 @@
 
 #include "engine/progress.h"
 #include "engine/transfer.h"
+#include "engine/watch.h"
 #include "halo/halo.h"
 #include "halo/wraps.h"
 
@@ -43,6 +44,8 @@ struct exchange {
     struct sink_part *parts;
     int field_capacity;
     struct shadow shadow;
+    struct writer writer; /* for ACCRUE_CHECK, from when it may change the arrays */
+    bool is_writing;
 };
 
 static inline struct view *exchange_views(const struct exchange *exchange, struct slice slice)

@@ -1,7 +1,7 @@
 /* Lists and schedules for shared points.
  *
  * With a point's copies c0, c1, ... in order of rank and index, each must end as
- * ... op (c2 op (c1 op c0)). Every rank computes that for itself, in its first copy, the point's
+ * ((c0 op c1) op c2) op ... Every rank computes that for itself, in its first copy, the point's
  * head, and then copies the head to its others. Points are of three kinds:
  *
  *   inner    all copies are here. The others are folded into the head.

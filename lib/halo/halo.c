@@ -3,7 +3,7 @@
 
 #include "halo/constructors.h"
 #include "halo/pool.h"
-#include "util/lifetime.h"
+#include "host/lifetime.h"
 
 #include <stdlib.h>
 

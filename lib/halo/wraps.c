@@ -97,8 +97,11 @@ static int face_fold(void *array, const struct index_list *face, int64_t distanc
     }
     struct folder folder = {{folder_visit, true}, reducer->kernel, lower.base, upper.base};
     struct shape levels[BOX_AXES];
+    struct float_visit visit;
+    float_mode_enter(&reducer->mode, &visit);
     cursor_walk(&folder.cursor, view_shape(&lower, lower.layout->shape, levels), 0,
                 view_bytes(&lower));
+    float_mode_leave(&visit);
     return MPI_SUCCESS;
 }
 

@@ -3,9 +3,9 @@
 
 #include "engine/request.h"
 #include "engine/shortcut.h"
+#include "host/lifetime.h"
 #include "p2p/routes.h"
 #include "p2p/staging.h"
-#include "util/lifetime.h"
 #include "util/lock.h"
 #include "util/outbound.h"
 #include "util/section.h"
@@ -44,6 +44,8 @@ static bool brief_init(struct brief *brief, const struct half *send, const struc
     brief->receive = receive;
     brief->send = send;
     brief->send_bytes = brief->capacity = 0;
+    if (unlikely(settings.check))
+        return false;
     if (receive) {
         if (!view_if_plain(communicator, receive, &brief->into) ||
             reducer_init(&brief->reducer, op, receive->type, brief->into.layout,
@@ -164,16 +166,16 @@ static int receive_on_host(const struct brief *brief, const struct half *send, M
     int bytes = 0;
     int code =
         send ? MPI_Sendrecv(send->buffer, (int)send->count, send->type, send->rank, send->tag, area,
-                            capacity, MPI_BYTE, receive->rank, receive->tag, comm, &arrival)
-             : MPI_Recv(area, capacity, MPI_BYTE, receive->rank, receive->tag, comm, &arrival);
+                            capacity, MPI_PACKED, receive->rank, receive->tag, comm, &arrival)
+             : MPI_Recv(area, capacity, MPI_PACKED, receive->rank, receive->tag, comm, &arrival);
     if (likely(code == MPI_SUCCESS))
-        code = MPI_Get_count(&arrival, MPI_BYTE, &bytes);
+        code = MPI_Get_count(&arrival, MPI_PACKED, &bytes);
     status_set(status, receive->rank, receive->tag, bytes);
     if (unlikely(code != MPI_SUCCESS))
         return host_route_error(code, receive->rank, receive->tag, capacity);
     /* The lock waits for MPI's stores to drain, so it is skipped when no other thread can collide.
      */
-    const bool shared = lifetime_is_threaded || engine_left_with_duties;
+    const bool shared = host.is_threaded || engine_left_with_duties;
     if (shared)
         lock_acquire();
     stats_count_staged(STAT_staged_short_messages, bytes);
@@ -197,8 +199,10 @@ static enum brief_progress run_on_host(const struct brief *brief, MPI_Comm comm,
 {
     alignas(CACHE_LINE) char incoming[HOST_BYTES];
     alignas(CACHE_LINE) char outgoing[HOST_BYTES];
-    char *area = HOST_OVERRUNS ? staging_standing() : incoming;
-    if (!suits_host(brief) || !area)
+    char *area = host.overruns ? staging_standing() : incoming;
+    if (!suits_host(brief) || !area ||
+        (brief->receive &&
+         (error_could_be_lost(comm) || overruns_from(brief->communicator, brief->receive->rank))))
         return BRIEF_NOTHING;
     const struct half send = brief->send ? host_half(brief, outgoing) : (struct half){0};
     if (brief->receive)

@@ -1,8 +1,9 @@
 /* The public point-to-point calls: each describes its halves and picks a route. */
 #include "engine/channel.h"
+#include "engine/watch.h"
+#include "host/lifetime.h"
 #include "p2p/brief.h"
 #include "p2p/routes.h"
-#include "util/lifetime.h"
 
 static const struct half_names lone_send = {{"buf", "count", "type"}, "dest", "tag"};
 static const struct half_names lone_receive = {{"buf", "count", "type"}, "source", "tag"};
@@ -19,10 +20,16 @@ FLATTEN OUT_OF_LINE static int run_in_full(const struct half *send, const struct
     int code = operation_init(&operation, send, receive, op, communicator, comm);
     if (unlikely(code != MPI_SUCCESS))
         return error_raise(comm, call, code);
+    struct writer writer;
+    const bool is_watched = unlikely(settings.check) && operation.receives;
+    if (is_watched)
+        watch_begin_writing(&writer, watch_span_of(&operation.target.view));
     if (communicator->channel)
         code = engine_route_run(&operation, call, status);
     else
         code = host_route_run(&operation, call, status);
+    if (is_watched)
+        watch_end_writing(&writer);
     operation_clear(&operation);
     return code;
 }
@@ -34,7 +41,7 @@ static int run(const struct half *send, const struct half *receive, MPI_Op op, M
     int code = communicator_get(comm, &communicator);
     if (unlikely(code != MPI_SUCCESS))
         return error_raise(comm, call, code);
-    const bool may_be_freed = lifetime_is_threaded; /* by another thread, during the call */
+    const bool may_be_freed = host.is_threaded; /* by another thread, during the call */
     if (may_be_freed)
         communicator_retain(communicator);
     const enum brief_progress progress =
@@ -59,7 +66,7 @@ FLATTEN OUT_OF_LINE static int start(const struct half *send, const struct half 
     if (code == MPI_SUCCESS)
         code = operation_init(&operation, send, receive, op, communicator, comm);
     if (code == MPI_SUCCESS)
-        code = operation_keep(&operation);
+        code = operation_keep(&operation, call, receive);
     if (unlikely(code != MPI_SUCCESS))
         return error_raise(comm, call, code);
     return operation.communicator->channel ? engine_route_start(&operation, call, request)

@@ -5,9 +5,12 @@
 
 static int attach(MPI_Comm comm, struct channel *channel, MPI_Comm *newcomm)
 {
-    MPI_Comm duplicate;
+    MPI_Comm duplicate = MPI_COMM_NULL;
     struct communicator *communicator = NULL;
     TRY_MPI(MPI_Comm_dup(comm, &duplicate));
+    if (duplicate == MPI_COMM_NULL) /* see host.forgets_errors */
+        return error_set(MPI_ERR_OTHER, "MPI_Comm_dup failed");
+    channel->is_communicator = true;
     const int code = team_agree(channel->team, newcomm ? communicator_get(duplicate, &communicator)
                                                        : error_set(MPI_ERR_ARG, "newcomm is NULL"));
     if (code != MPI_SUCCESS) {

@@ -36,12 +36,18 @@ static void follow_source(struct Accrue_Request_s *request)
         receive_open(&exchange->receive, send->source.offset);
 }
 
-static bool explain_receive(const struct operation *operation)
+/* A plain receive on the other side cannot be seen, so only a receive has anything to say. */
+static bool explain(struct Accrue_Request_s *request)
 {
+    const struct exchange *exchange = exchange_of(request);
+    const struct operation *operation = exchange->operation;
+    lock_acquire();
+    const bool is_unmatched = operation->receives && !exchange->receive.matched;
+    lock_release();
     MPI_Comm comm = operation->communicator->handle;
     MPI_Status status;
     int found = 0;
-    if (comm != MPI_COMM_NULL)
+    if (is_unmatched && comm != MPI_COMM_NULL)
         MPI_Iprobe(operation->source, operation->receive_tag, comm, &found, &status);
     if (found)
         error_warn("an accumulate receive is still waiting, and a plain MPI send from rank %d with "
@@ -49,26 +55,6 @@ static bool explain_receive(const struct operation *operation)
                    "match: send with MPIX_Send_accumulate",
                    status.MPI_SOURCE, status.MPI_TAG);
     return found;
-}
-
-static bool explain(struct Accrue_Request_s *request)
-{
-    const struct exchange *exchange = exchange_of(request);
-    const struct operation *operation = exchange->operation;
-    lock_acquire();
-    const bool receive_unmatched = operation->receives && !exchange->receive.matched;
-    const bool send_unmatched = operation->sends && !exchange->send.done &&
-                                exchange->send.allowed <= exchange->channel->push_limit;
-    lock_release();
-    if (receive_unmatched && explain_receive(operation))
-        return true;
-    /* MPI offers no way to see a receive that the peer has posted. */
-    if (send_unmatched)
-        error_warn("an accumulate send to rank %d with tag %d is still waiting for its receive. If "
-                   "that is a plain MPI receive, they never match on a communicator from "
-                   "Accrue_Comm_dup: receive with MPIX_Recv_accumulate",
-                   operation->send.rank, operation->send.tag);
-    return send_unmatched;
 }
 
 static int exchange_result(const struct exchange *exchange, MPI_Status *status)
@@ -126,7 +112,9 @@ static void exchange_start(struct exchange *exchange, struct operation *operatio
         receive->exact = false;
         /* Holding the sender back would hold this send back too, when both sides are tangled. */
         receive->greedy = operation->overlap == VIEWS_TANGLED;
+        receive->blocker = NULL;
         if (overlaps && !send->done) {
+            receive->blocker = send;
             exchange->request.kind = &overlapping;
             receive->sink.limit = operation->overlap == VIEWS_SAME ? send->source.offset : 0;
         }

@@ -1,10 +1,19 @@
 /* Ways round what the host MPI cannot be asked for directly. */
 #include "p2p/host_mpi.h"
 
-#include "util/error.h"
-#include "util/lifetime.h"
+#include "host/lifetime.h"
 
 #include <pthread.h>
+
+static int struct_commit(const int lengths[2], const MPI_Aint offsets[2],
+                         const MPI_Datatype types[2], MPI_Datatype *joined)
+{
+    TRY_MPI(MPI_Type_create_struct(2, lengths, offsets, types, joined));
+    const int code = CHECK_MPI(MPI_Type_commit(joined));
+    if (code != MPI_SUCCESS)
+        MPI_Type_free(joined);
+    return code;
+}
 
 static int join_blocks(MPI_Count count, MPI_Datatype type, MPI_Datatype block, int block_count,
                        MPI_Datatype *joined)
@@ -15,11 +24,7 @@ static int join_blocks(MPI_Count count, MPI_Datatype type, MPI_Datatype block, i
     const int lengths[] = {(int)(count / block_count), (int)(count % block_count)};
     const MPI_Aint offsets[] = {0, (MPI_Aint)(count - lengths[1]) * extent};
     const MPI_Datatype types[] = {block, type};
-    TRY_MPI(MPI_Type_create_struct(2, lengths, offsets, types, joined));
-    const int code = CHECK_MPI(MPI_Type_commit(joined));
-    if (code != MPI_SUCCESS)
-        MPI_Type_free(joined);
-    return code;
+    return struct_commit(lengths, offsets, types, joined);
 }
 
 OUT_OF_LINE int amount_init_large(struct amount *amount, MPI_Count count, MPI_Datatype type)
@@ -34,26 +39,44 @@ OUT_OF_LINE int amount_init_large(struct amount *amount, MPI_Count count, MPI_Da
     return code;
 }
 
-OUT_OF_LINE void world_returns_errors(int change)
+static int broken_create(int64_t bytes, MPI_Datatype *type)
+{
+    struct amount most;
+    TRY(amount_init(&most, bytes, MPI_PACKED));
+    const int lengths[] = {most.count, 1};
+    const MPI_Aint offsets[] = {0, (MPI_Aint)bytes + 1};
+    const MPI_Datatype types[] = {most.type, MPI_PACKED};
+    const int code = struct_commit(lengths, offsets, types, type);
+    amount_clear(&most);
+    return code;
+}
+
+static MPI_Datatype kept_broken[64];
+static uint64_t kept_sizes; /* each is a bit */
+
+static void broken_free_kept(void)
+{
+    for (; kept_sizes; kept_sizes &= kept_sizes - 1)
+        MPI_Type_free(&kept_broken[__builtin_ctzll(kept_sizes)]);
+}
+
+OUT_OF_LINE int amount_init_broken(struct amount *amount, int64_t bytes)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    static MPI_Errhandler users;
-    static int inside;
+    *amount = (struct amount){.count = 1};
+    if (bytes & (bytes - 1)) {
+        TRY(broken_create(bytes, &amount->type));
+        amount->owns_type = true;
+        return MPI_SUCCESS;
+    }
+    MPI_Datatype *kept = &kept_broken[__builtin_ctzll((uint64_t)bytes)];
+    int code = MPI_SUCCESS;
     pthread_mutex_lock(&mutex);
-    if (inside == 0) {
-        MPI_Comm_get_errhandler(MPI_COMM_WORLD, &users);
-        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    if (!(kept_sizes & (uint64_t)bytes) && (code = broken_create(bytes, kept)) == MPI_SUCCESS) {
+        kept_sizes |= (uint64_t)bytes;
+        lifetime_at_end(broken_free_kept);
     }
-    inside += change;
-    if (inside == 0) {
-        MPI_Errhandler now = MPI_ERRORS_RETURN; /* unless another thread has chosen its own */
-        if (lifetime_is_threaded)
-            MPI_Comm_get_errhandler(MPI_COMM_WORLD, &now);
-        if (now == MPI_ERRORS_RETURN)
-            MPI_Comm_set_errhandler(MPI_COMM_WORLD, users);
-        else
-            MPI_Errhandler_free(&now);
-        MPI_Errhandler_free(&users);
-    }
+    amount->type = *kept;
     pthread_mutex_unlock(&mutex);
+    return code;
 }

@@ -69,8 +69,10 @@ int host_route_start(struct operation *operation, const char *call, Accrue_Reque
     request_init(&kept->request, &kind);
     kept->request.pending = 1;
     passage_post(&kept->passage);
-    /* If only the receive was refused, the send must still be completed: the wait reports it. */
-    if (kept->passage.code != MPI_SUCCESS && kept->passage.requests[SEND] == MPI_REQUEST_NULL)
+    /* If only the receive was refused, the send must still be completed: the wait reports it. So it
+       does a truncation, which MPICH 3 finds at once. */
+    if (kept->passage.code != MPI_SUCCESS && kept->passage.requests[SEND] == MPI_REQUEST_NULL &&
+        error_from_mpi(kept->passage.code, "the host MPI's transfer") != MPI_ERR_TRUNCATE)
         return finish(&kept->request, call, MPI_STATUS_IGNORE);
     *request = &kept->request;
     return MPI_SUCCESS;

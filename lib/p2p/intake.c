@@ -2,9 +2,9 @@
 #include "p2p/intake.h"
 
 #include "engine/progress.h"
+#include "host/lifetime.h"
 #include "p2p/host_mpi.h"
 #include "p2p/routes.h"
-#include "util/lifetime.h"
 #include "util/lock.h"
 #include "util/settings.h"
 
@@ -32,6 +32,12 @@ static void take_piece(struct tap *tap, int64_t offset, const char *data, int64_
 {
     struct intake *intake = container_of(tap, struct intake, tap);
     const int64_t bytes = min64(length, intake->sink.capacity - offset);
+    if (!intake->streams) {
+        if (bytes > 0)
+            memcpy(intake->area + offset, data, (size_t)bytes);
+        intake->tapped += length;
+        return;
+    }
     /* A fragment in shared memory is too short for the processor's own prefetching to get going. */
     for (int64_t at = 0; at < min64(bytes, ONE_FRAGMENT); at += CACHE_LINE)
         __builtin_prefetch(data + at);
@@ -59,7 +65,7 @@ static enum statistic obstacle_to_streaming(const struct operation *operation)
 static bool can_store(const struct intake *intake, const struct operation *operation)
 {
     if (!operation->reducer.replaces || operation->overlap != VIEWS_APART || !intake->sink.block ||
-        lifetime_is_threaded || HOST_OVERRUNS)
+        host.is_threaded || host.overruns)
         return false;
     lock_acquire();
     const bool alone = host_route_pending == 0 && engine_duties == 0;
@@ -67,32 +73,35 @@ static bool can_store(const struct intake *intake, const struct operation *opera
     return alone;
 }
 
-static void choose_way(struct intake *intake, const struct operation *operation, bool blocking)
+/* The host never finds a tapped message too long. That is the only cure for its faults in reporting
+   truncation where threads forbid an interception, and for a short message the cheaper one. */
+static void choose_way(struct intake *intake, const struct operation *operation, bool by_request)
 {
     const int64_t capacity = intake->sink.capacity;
     const bool is_short = capacity < host_route_stream_min(operation->sends);
-    /* The tap is also the cheapest guard against truncation, where a request needs one. */
-    const bool guards =
-        HOST_RAISES_ON_WORLD && !blocking && (capacity <= ONE_FRAGMENT || lifetime_is_threaded);
+    const bool misraised = host.raises_on_world && by_request;
+    const bool needs_tap = host.is_threaded && (misraised || error_could_be_lost(operation->comm));
     const enum statistic obstacle = obstacle_to_streaming(operation);
-    intake->streams = obstacle == STAT_staged_no_ucx_messages && (!is_short || guards);
+    intake->streams = obstacle == STAT_staged_no_ucx_messages &&
+                      (!is_short || needs_tap || (misraised && capacity <= ONE_FRAGMENT));
+    intake->is_tapped = intake->streams || needs_tap;
     intake->outcome = is_short ? STAT_staged_short_messages : obstacle;
 }
 
-int intake_open(struct intake *intake, struct operation *operation, bool blocking)
+int intake_open(struct intake *intake, struct operation *operation, bool blocking, bool by_request)
 {
     operation_open_sink(operation, &intake->sink);
     staging_init(&intake->staging);
     atomic_init(&intake->tapped, 0);
     intake->missed = NULL;
-    intake->lost = intake->streams = false;
+    intake->lost = intake->streams = intake->is_tapped = false;
     if (blocking && can_store(intake, operation)) {
         intake->area = intake->sink.block;
         intake->outcome = STAT_host_stored_messages;
     } else {
         TRY(staging_open_guarded(&intake->staging, intake->sink.capacity));
         intake->area = intake->staging.area;
-        choose_way(intake, operation, blocking);
+        choose_way(intake, operation, by_request);
     }
     intake->tap = (struct tap){.area = intake->area, .take = take_piece};
     return MPI_SUCCESS;
@@ -117,7 +126,7 @@ static void reduce(struct intake *intake, int64_t bytes)
         stats_count(intake->outcome, bytes);
         return;
     }
-    if (intake->tapped > 0) {
+    if (intake->streams && intake->tapped > 0) {
         stats_count(STAT_host_streamed_messages, bytes);
     } else {
         stats_count_staged(bytes > 0 ? intake->outcome : STAT_staged_short_messages, bytes);

@@ -15,7 +15,8 @@ struct intake {
     char *area; /* takes `sink.capacity` bytes */
     struct sink sink;
     struct staging staging;
-    bool streams;
+    bool is_tapped;         /* the hook is asked for the message */
+    bool streams;           /* and reduces it, rather than copy it to the area */
     enum statistic outcome; /* if nothing is streamed */
     struct tap tap;
     _Atomic int64_t tapped; /* bytes that the tap has seen */
@@ -23,7 +24,8 @@ struct intake {
     bool lost;              /* and one that it had no memory to note */
 };
 
-int intake_open(struct intake *intake, struct operation *operation, bool blocking);
+/* `blocking`: inside its own call. `by_request`: it will need MPI_Irecv. */
+int intake_open(struct intake *intake, struct operation *operation, bool blocking, bool by_request);
 
 /* Reduces what was not streamed of a message of `bytes`, and frees the area. A negative length, for
    a receive that failed, only frees. MPI_ERR_TRUNCATE is left to the caller. */

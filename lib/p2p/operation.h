@@ -42,6 +42,7 @@ struct operation {
     struct sink_part target; /* its reducer is set by operation_open_sink */
     struct reducer reducer;
     enum view_overlap overlap;
+    struct check *check; /* under ACCRUE_CHECK, if it outlives its call */
 };
 
 /* Either half may be NULL. All of these are called without the lock. */
@@ -49,18 +50,15 @@ int operation_init(struct operation *operation, const struct half *send, const s
                    MPI_Op op, struct communicator *communicator, MPI_Comm comm);
 void operation_clear(struct operation *operation);
 
-/* For an operation that outlives its call: keeps what the user may free meanwhile. */
-int operation_keep(struct operation *operation);
+/* For an operation that outlives its call: keeps what the user may free meanwhile. Clears the
+   operation if it fails. */
+int operation_keep(struct operation *operation, const char *call, const struct half *receive);
 
 /* Clears a kept operation and gives `code`, raised on its communicator unless `call` is NULL. */
 int operation_end(struct operation *operation, const char *call, int code);
 
 /* The operation must stay in place from here on. */
-static inline void operation_open_sink(struct operation *operation, struct sink *sink)
-{
-    operation->target.reducer = &operation->reducer;
-    sink_init(sink, &operation->target, 1);
-}
+void operation_open_sink(struct operation *operation, struct sink *sink);
 
 /* The status of an operation that receives from no real rank. */
 void operation_set_idle_status(const struct operation *operation, MPI_Status *status);

@@ -1,12 +1,12 @@
 /* An operation on its way through the host MPI.
  *
- * The message is always received as contiguous bytes. Before 4.2, MPICH mishandles a fragment that
- * splits an element of a non-contiguous receive. */
+ * The message is received as MPI_PACKED, which matches any type, and not into the user's layout.
+ * Before 4.2, MPICH mishandles a fragment that splits an element of a non-contiguous receive. */
 #include "p2p/passage.h"
 
 #include "engine/request.h"
+#include "host/lifetime.h"
 #include "p2p/routes.h"
-#include "util/lifetime.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -35,9 +35,22 @@ static int open_send(struct passage *passage)
 
 static int open_receive(struct passage *passage, bool blocking)
 {
-    TRY(amount_init(&passage->amounts[RECEIVE], view_bytes(&passage->operation->target.view),
-                    MPI_BYTE));
-    return intake_open(&passage->intake, passage->operation, blocking);
+    struct intake *intake = &passage->intake;
+    passage->status.MPI_SOURCE = passage->operation->source;
+    passage->status.MPI_TAG = passage->operation->receive_tag;
+    TRY(intake_open(intake, passage->operation, blocking, !blocking || passage->serves));
+    const int64_t capacity = intake->sink.capacity;
+    struct amount *amount = &passage->amounts[RECEIVE];
+    const bool must_break = host.overruns && (!intake->staging.is_guarded ||
+                                              overruns_from(passage->operation->communicator,
+                                                            passage->operation->source));
+    passage->has_slack = host.is_threaded && error_could_be_lost(passage->operation->comm);
+    const int code = unlikely(must_break)
+                         ? amount_init_broken(amount, staging_room(&intake->staging))
+                         : amount_init(amount, capacity + passage->has_slack, MPI_PACKED);
+    if (unlikely(code != MPI_SUCCESS))
+        staging_close(&intake->staging);
+    return code;
 }
 
 static void passage_clear(struct passage *passage)
@@ -55,7 +68,8 @@ int passage_open(struct passage *passage, struct operation *operation, bool bloc
     passage->status = (MPI_Status){.MPI_SOURCE = MPI_ANY_SOURCE, .MPI_TAG = MPI_ANY_TAG};
     passage->requests[RECEIVE] = passage->requests[SEND] = MPI_REQUEST_NULL;
     passage->amounts[RECEIVE].owns_type = passage->amounts[SEND].owns_type = false;
-    passage->intake.streams = false;
+    passage->intake.streams = passage->intake.is_tapped = false;
+    passage->serves = engine_caller_duties > 0;
     staging_init(&passage->packed);
     int code = operation->sends ? open_send(passage) : MPI_SUCCESS;
     if (code == MPI_SUCCESS && operation->receives)
@@ -73,6 +87,42 @@ static void passage_note(struct passage *passage, int code, bool raised)
     }
 }
 
+/* The communicator whose handler must be set aside if a truncation is to reach the user as it
+   should, or null. A receive that only UCX can fill, through the tap, is never truncated. */
+static MPI_Comm comm_to_intercept(const struct passage *passage, bool by_request)
+{
+    const struct operation *operation = passage->operation;
+    if (host.is_threaded || !operation->receives ||
+        (passage->intake.tap.diverted && operation->source != MPI_ANY_SOURCE &&
+         !host.forgets_errors))
+        return MPI_COMM_NULL;
+    if (host.raises_on_world && by_request)
+        return MPI_COMM_WORLD;
+    if (host.raises_on_self && by_request && operation->communicator->peer_count == 1 &&
+        !operation->communicator->is_inter)
+        return MPI_COMM_SELF;
+    MPI_Comm comm = operation->communicator->handle;
+    return error_could_be_lost(comm) ? comm : MPI_COMM_NULL;
+}
+
+static void interception_begin(const struct passage *passage, bool by_request,
+                               struct interception *interception)
+{
+    interception->comm = comm_to_intercept(passage, by_request);
+    if (interception->comm != MPI_COMM_NULL)
+        error_intercept(interception, interception->comm);
+}
+
+/* The receive may have been the last use of a communicator that the user had freed. */
+static void interception_end(struct passage *passage, struct interception *interception)
+{
+    if (interception->comm == MPI_COMM_NULL)
+        return;
+    if (interception->comm == passage->operation->comm)
+        interception->comm = passage->operation->communicator->handle;
+    passage_note(passage, error_release(interception), false);
+}
+
 static void post(struct passage *passage, bool wait_for_receive)
 {
     const struct operation *operation = passage->operation;
@@ -86,7 +136,7 @@ static void post(struct passage *passage, bool wait_for_receive)
                      true);
     if (!operation->receives || passage->code != MPI_SUCCESS)
         return;
-    if (passage->intake.streams)
+    if (passage->intake.is_tapped)
         hook_set(&passage->intake.tap);
     passage_note(passage,
                  wait_for_receive
@@ -96,26 +146,13 @@ static void post(struct passage *passage, bool wait_for_receive)
                                  operation->receive_tag, operation->comm,
                                  &passage->requests[RECEIVE]),
                  true);
-    if (passage->intake.streams)
+    if (passage->intake.is_tapped)
         hook_set(NULL);
 }
 
 void passage_post(struct passage *passage)
 {
     post(passage, false);
-}
-
-/* Whether MPI_COMM_WORLD must be made to return this receive's errors. One that only UCX can fill,
-   through the tap, is never truncated. Other threads would notice the change, so then it is made
-   only for a communicator that would survive the error. */
-static bool must_hold_errors(const struct passage *passage)
-{
-    const struct operation *operation = passage->operation;
-    if (!HOST_RAISES_ON_WORLD ||
-        (passage->intake.tap.diverted && operation->source != MPI_ANY_SOURCE))
-        return false;
-    MPI_Comm comm = operation->communicator->handle;
-    return !lifetime_is_threaded || comm == MPI_COMM_NULL || !error_is_fatal(comm);
 }
 
 static int request_complete(struct passage *passage, MPI_Request *request, bool block,
@@ -144,14 +181,13 @@ bool passage_poll(struct passage *passage, bool block)
 {
     MPI_Request *requests = passage->requests;
     if (requests[RECEIVE] != MPI_REQUEST_NULL) {
-        const bool hold = must_hold_errors(passage);
-        if (hold)
-            world_returns_errors(+1);
-        passage_note(passage,
-                     request_complete(passage, &requests[RECEIVE], block, &passage->status),
-                     !HOST_RAISES_ON_WORLD);
-        if (hold)
-            world_returns_errors(-1);
+        struct interception interception;
+        interception_begin(passage, true, &interception);
+        const int code = request_complete(passage, &requests[RECEIVE], block, &passage->status);
+        interception_end(passage, &interception);
+        passage_note(passage, code,
+                     !host.raises_on_world || !host.is_threaded ||
+                         passage->operation->comm == MPI_COMM_WORLD);
     }
     if (requests[SEND] != MPI_REQUEST_NULL)
         passage_note(passage, request_complete(passage, &requests[SEND], block, MPI_STATUS_IGNORE),
@@ -181,13 +217,18 @@ static int transfer(struct passage *passage)
 
 void passage_run(struct passage *passage)
 {
-    const bool serves = engine_caller_duties > 0;
-    if (!passage->intake.streams && !serves) {
-        passage_note(passage, transfer(passage), true);
+    if (!passage->intake.is_tapped && !passage->serves) {
+        struct interception interception;
+        interception_begin(passage, false, &interception);
+        const int code = transfer(passage);
+        interception_end(passage, &interception);
+        passage_note(passage, code, true);
         return;
     }
     struct wait wait = {0};
-    post(passage, HOST_STREAMS_BEST_BLOCKING && !serves);
+    const bool best_blocking =
+        host.streams_best_blocking || (host.raises_on_world && host.is_threaded);
+    post(passage, best_blocking && !passage->serves);
     while (!passage_poll(passage, engine_caller_duties == 0))
         engine_serve(&wait);
 }
@@ -210,9 +251,11 @@ static int finish_receive(struct passage *passage, MPI_Status *status)
     MPI_Count bytes = 0;
     int code = passage->code;
     if (likely(code == MPI_SUCCESS))
-        code = MPI_Get_elements_x(arrival, MPI_BYTE, &bytes);
-    if (unlikely(bytes > capacity))
+        code = MPI_Get_elements_x(arrival, MPI_PACKED, &bytes);
+    if (unlikely(bytes > capacity)) {
         code = MPI_ERR_TRUNCATE;
+        passage->raised = passage->has_slack && passage->intake.tapped == 0;
+    }
     status_set(status, arrival->MPI_SOURCE, arrival->MPI_TAG, code == MPI_SUCCESS ? bytes : 0);
     const int reduced = intake_finish(&passage->intake, code == MPI_SUCCESS ? bytes : -1);
     return likely(code == MPI_SUCCESS)

@@ -15,8 +15,10 @@ struct passage {
     struct amount amounts[2];
     MPI_Request requests[2];
     MPI_Status status;
-    int code;    /* MPI's first error */
-    bool raised; /* by MPI itself, so the handler must not run again */
+    bool serves;    /* its wait must serve the engine */
+    bool has_slack; /* the receive is for a byte more, which shows a message that is too long */
+    int code;       /* MPI's first error */
+    bool raised;    /* by MPI itself, so the handler must not run again */
 };
 
 int passage_open(struct passage *passage, struct operation *operation, bool blocking);

@@ -2,6 +2,7 @@
 #ifndef ACCRUE_P2P_ROUTES_H
 #define ACCRUE_P2P_ROUTES_H
 
+#include "host/host.h"
 #include "p2p/operation.h"
 
 #include <accrue.h>
@@ -26,6 +27,13 @@ extern int64_t host_route_pending;
 static inline int64_t host_route_stream_min(bool is_sendrecv)
 {
     return is_sendrecv ? settings.stream_min : settings.stream_recv_min;
+}
+
+/* Whether a guard page could fail to stop a message from `source` that is too long. */
+static inline bool overruns_from(const struct communicator *communicator, int source)
+{
+    return host.overruns_from_self && communicator->self != MPI_UNDEFINED &&
+           (source == communicator->self || source == MPI_ANY_SOURCE);
 }
 
 /* Describes a host MPI's error in receiving into `capacity` bytes, and gives its class. */

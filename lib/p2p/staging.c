@@ -1,8 +1,8 @@
 /* Staging areas are kept in lists by power-of-two size: fresh pages cost more than the transfer. */
 #include "p2p/staging.h"
 
+#include "host/lifetime.h"
 #include "util/base.h"
-#include "util/lifetime.h"
 #include "util/lock.h"
 
 #include <inttypes.h>
@@ -35,26 +35,41 @@ static size_t room_for(int64_t bytes)
     return bytes <= KEPT_MAX ? (size_t)1 << order_of(bytes) : (size_t)round_up(bytes, CACHE_LINE);
 }
 
-/* Where the host would overrun an area, a page that cannot be written follows it. The kernel then
-   refuses the copy, and the host falls back on one that stops in time. */
-static char *area_create(size_t bytes)
+int64_t staging_room(const struct staging *staging)
 {
-    if (!HOST_OVERRUNS)
-        return aligned_alloc(CACHE_LINE, bytes);
-    const size_t page = (size_t)getpagesize();
-    char *area = mmap(NULL, bytes + page, PROT_READ | PROT_WRITE,
+    return (int64_t)room_for(staging->bytes);
+}
+
+static size_t guard_offset(size_t bytes)
+{
+    return (size_t)round_up((int64_t)bytes + STAGING_SLACK, getpagesize());
+}
+
+/* Where the host would overrun an area, a page that cannot be written follows it. The kernel then
+   refuses the copy, and the host falls back on one that stops in time. NULL if there can be none.
+ */
+static char *guarded_create(size_t bytes)
+{
+    if (mapped >= GUARDS_MAX)
+        return NULL;
+    const size_t page = (size_t)getpagesize(), end = guard_offset(bytes);
+    char *area = mmap(NULL, end + page, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (area == MAP_FAILED)
         return NULL;
-    if (atomic_fetch_add(&mapped, 1) < GUARDS_MAX)
-        (void)mprotect(area + round_up((int64_t)bytes, (int64_t)page), page, PROT_NONE);
+    if (mprotect(area + end, page, PROT_NONE) != 0) {
+        munmap(area, end + page);
+        return NULL;
+    }
+    mapped++;
     return area;
 }
 
+/* For one that may be kept: guarded if the host overruns, and else plain. */
 static void area_destroy(void *area, size_t bytes)
 {
-    if (HOST_OVERRUNS) {
-        munmap(area, bytes + (size_t)getpagesize());
+    if (host.overruns) {
+        munmap(area, guard_offset(bytes) + (size_t)getpagesize());
         mapped--;
     } else {
         free(area);
@@ -85,8 +100,11 @@ OUT_OF_LINE int staging_reserve(struct staging *staging)
     lock_release();
     if (!area) {
         lifetime_at_end(free_kept);
-        area = area_create(room_for(staging->bytes));
+        area = host.overruns ? guarded_create(room_for(staging->bytes)) : NULL;
     }
+    staging->is_guarded = area && host.overruns;
+    if (!area)
+        area = aligned_alloc(CACHE_LINE, room_for(staging->bytes) + CACHE_LINE);
     if (!area)
         return error_set(MPI_ERR_NO_MEM, "cannot reserve %" PRId64 " bytes for the message",
                          staging->bytes);
@@ -97,6 +115,10 @@ OUT_OF_LINE int staging_reserve(struct staging *staging)
 OUT_OF_LINE void staging_give_back(const struct staging *staging)
 {
     const int order = order_of(staging->bytes);
+    if (host.overruns && !staging->is_guarded) {
+        free(staging->area);
+        return;
+    }
     if (order > LARGEST_ORDER) {
         area_destroy(staging->area, room_for(staging->bytes));
         return;
@@ -119,7 +141,7 @@ OUT_OF_LINE void staging_give_back(const struct staging *staging)
 char *staging_standing(void)
 {
     static char *area;
-    if (unlikely(!area) && !lifetime_is_threaded)
-        area = area_create(STANDING_BYTES);
+    if (unlikely(!area) && !host.is_threaded)
+        area = guarded_create(STANDING_BYTES);
     return area;
 }

@@ -5,19 +5,18 @@
  * defines it, swaps the datatype of Accrue's own receives, and passes all others on unchanged. */
 #include "p2p/ucx_hook.h"
 
+#include "host/hook.h"
 #include "util/base.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdbool.h>
-#include <string.h>
 
 #pragma GCC visibility push(default)
 #include <ucp/api/ucp.h>
 #pragma GCC visibility pop
 
-typedef __typeof__(ucp_tag_recv_nbx) receive_function;
+static __typeof__(ucp_tag_recv_nbx) on_tag_receive;
+HOOK(ucp_tag_recv_nbx, HOOK_UCX, on_tag_receive);
 
 static _Thread_local struct tap *this_threads_tap;
 static ucp_datatype_t tap_datatype;
@@ -55,6 +54,7 @@ static void create_datatype(void)
                                                    .unpack = unpack,
                                                    .finish = finish};
     has_datatype = ucp_dt_create_generic(&callbacks, NULL, &tap_datatype) == UCS_OK;
+    hook_enforce(&ucp_tag_recv_nbx_hook);
 }
 
 void hook_set(struct tap *tap)
@@ -62,18 +62,6 @@ void hook_set(struct tap *tap)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_datatype);
     this_threads_tap = has_datatype ? tap : NULL;
-}
-
-static receive_function *real_receive(void)
-{
-    static _Atomic(receive_function *) found;
-    receive_function *function = atomic_load_explicit(&found, memory_order_relaxed);
-    if (unlikely(!function)) {
-        const void *symbol = dlsym(RTLD_NEXT, "ucp_tag_recv_nbx");
-        memcpy((void *)&function, (const void *)&symbol, sizeof function);
-        atomic_store_explicit(&found, function, memory_order_relaxed);
-    }
-    return function;
 }
 
 /* The caller's struct may be longer than this one, so a field that is not known here rules it out.
@@ -90,12 +78,13 @@ static bool is_understood(const ucp_request_param_t *param)
             (param->datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG);
 }
 
-ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t count, ucp_tag_t tag,
-                                  ucp_tag_t tag_mask, const ucp_request_param_t *param)
+static ucs_status_ptr_t on_tag_receive(ucp_worker_h worker, void *buffer, size_t count,
+                                       ucp_tag_t tag, ucp_tag_t tag_mask,
+                                       const ucp_request_param_t *param)
 {
     struct tap *tap = this_threads_tap;
     if (likely(!tap || buffer != tap->area || !is_understood(param)))
-        return real_receive()(worker, buffer, count, tag, tag_mask, param);
+        return HOOK_NEXT(ucp_tag_recv_nbx)(worker, buffer, count, tag, tag_mask, param);
     const ucp_request_param_t diverted = {.op_attr_mask =
                                               param->op_attr_mask | UCP_OP_ATTR_FIELD_DATATYPE,
                                           .request = param->request,
@@ -105,5 +94,5 @@ ucs_status_ptr_t ucp_tag_recv_nbx(ucp_worker_h worker, void *buffer, size_t coun
                                           .memory_type = param->memory_type,
                                           .recv_info = param->recv_info};
     tap->diverted = true;
-    return real_receive()(worker, tap, 1, tag, tag_mask, &diverted);
+    return HOOK_NEXT(ucp_tag_recv_nbx)(worker, tap, 1, tag, tag_mask, &diverted);
 }

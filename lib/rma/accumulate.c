@@ -86,7 +86,7 @@ static int window_update_locked(struct window *window, int target, struct update
 
 static int window_update(struct window *window, int target, struct update *update)
 {
-    engine_enter();
+    window_enter(window);
     const int code = window_update_locked(window, target, update);
     engine_leave();
     return code;

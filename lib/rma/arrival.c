@@ -7,9 +7,14 @@ static bool window_apply(const struct window *window, const struct header *heade
 {
     if (bytes == 0 || unlikely(window->drops_updates))
         return true;
-    if (header->flags & FLAG_BLOCK)
-        return region_apply_block(&window->region, header->value, header->spare, payload, bytes);
-    return region_apply_records(&window->region, payload, bytes);
+    struct float_visit visit;
+    float_mode_enter(&window->mode, &visit);
+    const bool applied =
+        header->flags & FLAG_BLOCK
+            ? region_apply_block(&window->region, header->value, header->spare, payload, bytes)
+            : region_apply_records(&window->region, payload, bytes);
+    float_mode_leave(&visit);
+    return applied;
 }
 
 static bool counters_raise(int64_t counters[], int count, int which)

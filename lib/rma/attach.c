@@ -1,9 +1,10 @@
 /* Accrue_Win_attach: checks an MPI window, and learns what every rank exposes in it. */
 #include "data/kernel.h"
-#include "rma/base.h"
+#include "host/collective.h"
+#include "host/lifetime.h"
+#include "host/objects.h"
 #include "rma/window.h"
 #include "util/base.h"
-#include "util/collective.h"
 #include "util/error.h"
 
 #include <accrue.h>
@@ -34,15 +35,18 @@ static int win_check_kind(MPI_Win win, int *kind)
 }
 
 /* Fills in what this rank can find out alone. */
-static int window_describe(struct window *window, int *flavor)
+static int window_describe(struct window *window)
 {
+    int flavor = MPI_WIN_FLAVOR_CREATE;
     const MPI_Aint *bytes = NULL;
     const int *unit = NULL;
-    TRY(win_check_kind(window->win, flavor));
-    window->mpi_owns_memory = *flavor != MPI_WIN_FLAVOR_CREATE;
+    TRY(win_check_kind(window->win, &flavor));
+    window->mpi_owns_memory = flavor != MPI_WIN_FLAVOR_CREATE;
     TRY(win_get(window->win, MPI_WIN_BASE, (void *)&window->region.base));
     TRY(win_get(window->win, MPI_WIN_SIZE, (void *)&bytes));
     TRY(win_get(window->win, MPI_WIN_DISP_UNIT, (void *)&unit));
+    TRY(window_check_base(window->region.base, (size_t)*bytes));
+    window->mode = float_mode_get();
     window->region.bytes = *bytes;
     window->own = (struct segment){.bytes = *bytes, .unit = *unit};
     window->rank = window->channel->team->rank;
@@ -105,9 +109,7 @@ static int win_open_channel(MPI_Win win, MPI_Comm comm, struct channel **channel
 
 static int window_set_up(struct window *window)
 {
-    int flavor = MPI_WIN_FLAVOR_CREATE;
-    TRY(team_agree(window->channel->team, window_describe(window, &flavor)));
-    TRY(team_agree(window->channel->team, window_mend_base(window, flavor)));
+    TRY(team_agree(window->channel->team, window_describe(window)));
     TRY(window_gather_segments(window));
     kernels_load();
     return window_start(window);
@@ -117,6 +119,7 @@ static int win_attach(MPI_Win win, MPI_Comm comm)
 {
     struct window *window = NULL;
     struct channel *channel = NULL;
+    TRY(lifetime_begin());
     TRY(window_look_up(win, &window));
     if (window)
         return error_set(MPI_ERR_WIN, "win is already attached");

@@ -1,6 +1,6 @@
 /* The calls that complete updates: flushes, the fence and notifications. */
+#include "host/poke.h"
 #include "rma/link.h"
-#include "util/poke.h"
 
 #include <accrue.h>
 
@@ -61,7 +61,7 @@ static int window_barrier(struct window *window)
 
 int window_fence(struct window *window)
 {
-    engine_enter();
+    window_enter(window);
     int code = window_flush_all(window);
     if (code == MPI_SUCCESS)
         code = window_barrier(window);
@@ -76,8 +76,16 @@ static int win_flush(int target, MPI_Win win)
     TRY(window_check_target(window, target));
     if (target == MPI_PROC_NULL)
         return MPI_SUCCESS;
-    engine_enter();
+    window_enter(window);
     const int code = window->links[target] ? link_flush(window->links[target]) : MPI_SUCCESS;
+    engine_leave();
+    return code;
+}
+
+int window_flush(struct window *window)
+{
+    window_enter(window);
+    const int code = window_flush_all(window);
     engine_leave();
     return code;
 }
@@ -86,10 +94,7 @@ static int win_flush_all(MPI_Win win)
 {
     struct window *window = NULL;
     TRY(window_find(win, &window));
-    engine_enter();
-    const int code = window_flush_all(window);
-    engine_leave();
-    return code;
+    return window_flush(window);
 }
 
 static int win_fence(MPI_Win win)
@@ -139,7 +144,7 @@ static int win_wait_notify(int counter, MPI_Count count, MPI_Win win)
 {
     struct window *window = NULL;
     TRY(win_find_counter(counter, count, win, &window));
-    engine_enter();
+    window_enter(window);
     const int code = window_await_counter(window, counter, count);
     engine_leave();
     return code;
@@ -151,7 +156,7 @@ static int win_test_notify(int counter, MPI_Count count, MPI_Win win, int *flag)
     TRY(win_find_counter(counter, count, win, &window));
     if (!flag)
         return error_set(MPI_ERR_ARG, "flag is NULL");
-    engine_enter();
+    window_enter(window);
     for (int pass = 0; window->counters[counter] < count && pass < SERVING_PASSES; pass++)
         if (!engine_progress())
             break;

@@ -4,7 +4,6 @@ lib_libcore_la_SOURCES += \
     lib/rma/accumulate.c \
     lib/rma/arrival.c \
     lib/rma/attach.c \
-    lib/rma/base.c lib/rma/base.h \
     lib/rma/batch.c lib/rma/batch.h \
     lib/rma/complete.c \
     lib/rma/link.c lib/rma/link.h \

@@ -1,10 +1,13 @@
 /* Keeps the attached windows: finds them by handle, and lets go of them however they end. */
 #include "rma/window.h"
 
+#include "engine/engine.h"
+#include "engine/watch.h"
+#include "host/lifetime.h"
+#include "host/objects.h"
 #include "rma/link.h"
 #include "util/base.h"
 #include "util/error.h"
-#include "util/lifetime.h"
 
 #include <accrue.h>
 #include <pthread.h>
@@ -27,7 +30,6 @@ static _Atomic int window_key = MPI_KEYVAL_INVALID;
 
 int window_look_up(MPI_Win win, struct window **window)
 {
-    TRY(lifetime_begin());
     if (win == MPI_WIN_NULL)
         return error_set(MPI_ERR_WIN, "win is MPI_WIN_NULL");
     int found = 0;
@@ -42,6 +44,7 @@ OUT_OF_LINE static int window_remember(MPI_Win win, struct recent *entry)
 {
     const uint64_t now = era;
     struct window *window = NULL;
+    TRY(lifetime_begin());
     TRY(window_look_up(win, &window));
     if (!window)
         return error_set(MPI_ERR_WIN, "win is not attached: call Accrue_Win_attach first");
@@ -84,6 +87,8 @@ static void window_serve(struct window *window)
     list_append(&windows, &window->member);
     engine_duties++;
     engine_leave();
+    engine_retain();
+    watch_begin_writing(&window->writer, watch_span(window->region.base, 0, window->region.bytes));
 }
 
 static void window_withdraw(struct window *window)
@@ -95,6 +100,8 @@ static void window_withdraw(struct window *window)
     window->channel->service = NULL;
     links_close(window);
     engine_leave();
+    watch_end_writing(&window->writer);
+    engine_release();
 }
 
 void window_free(struct window *window)
@@ -105,17 +112,15 @@ void window_free(struct window *window)
     free(window);
 }
 
-/* MPI_Win_free without a detach. It is collective, so the window can still be fenced, and no rank
-   is left waiting for one that has gone. Only MPICH is known to keep the memory that it allocated
-   until after this point; updates to memory that is going away need only be acknowledged. */
+/* For an MPI_Win_free that no hook saw, and for a window that MPI_Finalize frees. The first is
+   collective, so the window can still be fenced, and no rank is left waiting for one that has gone.
+   Updates to memory that is going away need only be acknowledged. */
 static int window_abandon(struct window *window)
 {
-#ifndef MPICH
     engine_enter();
-    window->drops_updates = window->mpi_owns_memory;
+    window->drops_updates = window->mpi_owns_memory && host.frees_windows_first;
     engine_leave();
-#endif
-    const int code = window_fence(window);
+    const int code = host_is_running() ? window_fence(window) : MPI_SUCCESS;
     window_withdraw(window);
     window_free(window);
     return code;
@@ -143,13 +148,24 @@ static int window_detach(struct window *window)
     return fenced;
 }
 
+static void window_before_free(MPI_Win win)
+{
+    struct window *window = NULL;
+    if (win != MPI_WIN_NULL && window_look_up(win, &window) == MPI_SUCCESS && window)
+        (void)error_raise_win(win, "MPI_Win_free", window_detach(window));
+}
+
+/* A window that is still attached stays so, since other ranks may not have finished with it. They
+   have by the time that MPI_Finalize returns. */
 static void windows_end(void)
 {
     list_for_each (member, &windows)
-        if (window_detach(container_of(member, struct window, member)) != MPI_SUCCESS)
+        if (window_flush(container_of(member, struct window, member)) != MPI_SUCCESS)
             error_warn("a window was still attached at MPI_Finalize: %s", Accrue_Last_error());
-    int key = atomic_exchange(&window_key, MPI_KEYVAL_INVALID);
-    (void)MPI_Win_free_keyval(&key); /* nobody is left to tell */
+    if (list_is_empty(&windows)) {
+        int key = atomic_exchange(&window_key, MPI_KEYVAL_INVALID);
+        (void)MPI_Win_free_keyval(&key); /* nobody is left to tell */
+    }
 }
 
 static int window_key_create(void)
@@ -161,7 +177,7 @@ static int window_key_create(void)
         code = CHECK_MPI(MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, window_on_delete, &key, NULL));
         if (code == MPI_SUCCESS) {
             window_key = key;
-            lifetime_at_stage(STAGE_WINDOWS, windows_end);
+            lifetime_at_end(windows_end);
         }
     }
     pthread_mutex_unlock(&mutex);
@@ -171,6 +187,7 @@ static int window_key_create(void)
 static int window_list(struct window *window)
 {
     TRY(window_key_create());
+    window_on_free(window_before_free);
     TRY_MPI(MPI_Win_set_attr(window->win, window_key, window));
     window_serve(window);
     return MPI_SUCCESS;
@@ -188,11 +205,13 @@ int window_start(struct window *window)
 
 int Accrue_Win_detach(MPI_Win win)
 {
-    if (lifetime_has_ended()) /* which detached it */
-        return MPI_SUCCESS;
     struct window *window = NULL;
-    int code = window_find(win, &window);
-    if (code == MPI_SUCCESS)
+    int code = MPI_SUCCESS;
+    if (!lifetime_has_ended())
+        code = window_find(win, &window);
+    else if (host_is_running()) /* in a later clean-up of the user's */
+        code = window_look_up(win, &window);
+    if (window)
         code = window_detach(window);
     return error_raise_win(win, __func__, code);
 }

@@ -4,8 +4,10 @@
 
 #include "engine/channel.h"
 #include "engine/progress.h"
+#include "engine/watch.h"
 #include "rma/batch.h"
 #include "rma/record.h"
+#include "util/float_mode.h"
 
 #include <accrue.h>
 
@@ -27,6 +29,7 @@ struct window {
     bool mpi_owns_memory;
 
     /* Under the lock. */
+    femode_t mode;          /* for others' updates: that of this rank's latest call */
     struct link **links;    /* by rank; NULL until needed */
     struct link *last_link; /* all that exist, newest first */
     struct batch_pool batches;
@@ -37,6 +40,7 @@ struct window {
     int64_t counters[ACCRUE_WIN_COUNTERS];
     int64_t fences, fence_arrivals[FENCE_ROUNDS];
     struct service service;
+    struct writer writer;
     struct list member;
     bool drops_updates; /* its memory may be gone */
     bool is_leaving;    /* Accrue itself is deleting the attribute */
@@ -60,6 +64,16 @@ int window_find(MPI_Win win, struct window **window);
 /* The check of a target's rank. MPI_PROC_NULL passes. */
 int window_check_target(const struct window *window, int target);
 int window_check_counter(int counter);
+
+/* engine_enter, for a user's call on the window. */
+static inline void window_enter(struct window *window)
+{
+    engine_enter();
+    window->mode = float_mode_get();
+}
+
+/* Completes this rank's updates. Without the lock. */
+int window_flush(struct window *window);
 
 /* Collective: completes every rank's updates. Without the lock. */
 int window_fence(struct window *window);

@@ -13,7 +13,11 @@ void doorbell_close(void);
 
 /* False for a process in another network namespace. */
 bool doorbell_reaches(uint64_t process);
-void doorbell_ring(uint64_t process);
+
+/* It takes the other's key, which that process keeps in its inbox, where only the job can read it.
+ */
+extern uint64_t doorbell_key;
+void doorbell_ring(uint64_t process, uint64_t key);
 
 /* Takes the rings that have come. Needs no lock. */
 void doorbell_answer(void);

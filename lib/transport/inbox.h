@@ -25,6 +25,7 @@ struct cell {
 struct inbox {
     alignas(2 * CACHE_LINE) atomic_uint_least64_t tail;
     alignas(2 * CACHE_LINE) atomic_uint_least64_t head;
+    atomic_uint_least64_t doorbell_key;
     alignas(2 * CACHE_LINE) struct cell cells[];
 };
 

@@ -10,6 +10,7 @@
 enum { BUCKET_BITS = 10 };
 
 struct transport_client transport_client;
+struct peer *all_peers;
 static struct peer *buckets[1 << BUCKET_BITS];
 
 void peer_add(struct peer *peer, const struct transport *transport, uint64_t process)
@@ -19,7 +20,8 @@ void peer_add(struct peer *peer, const struct transport *transport, uint64_t pro
     peer->process = process;
     peer->next_in_bucket = *bucket;
     list_init(&peer->early);
-    *bucket = peer;
+    peer->next = all_peers;
+    all_peers = *bucket = peer;
 }
 
 struct peer *peer_find(const struct transport *transport, uint64_t process)
@@ -32,14 +34,13 @@ struct peer *peer_find(const struct transport *transport, uint64_t process)
 
 void peers_free(void)
 {
-    for (int i = 0; i < COUNT_OF(buckets); i++) {
-        while (buckets[i]) {
-            struct peer *peer = buckets[i];
-            buckets[i] = peer->next_in_bucket;
-            list_for_each (link, &peer->early)
-                free(container_of(link, struct packet, link));
-            free(peer);
-        }
+    memset((void *)buckets, 0, sizeof buckets);
+    while (all_peers) {
+        struct peer *peer = all_peers;
+        all_peers = peer->next;
+        list_for_each (link, &peer->early)
+            free(container_of(link, struct packet, link));
+        free(peer);
     }
 }
 
@@ -48,6 +49,8 @@ void peer_fail(struct peer *peer, const char *reason)
     if (peer->failure)
         return;
     peer->failure = reason;
+    if (peer->transport->abandon && !peer->has_left)
+        peer->transport->abandon(peer);
     transport_client.fail(peer);
 }
 

@@ -1,12 +1,12 @@
 /* The transport inside a node. */
 #include "transport/shm.h"
 
+#include "host/collective.h"
+#include "host/shared_memory.h"
 #include "transport/chaos.h"
 #include "transport/doorbell.h"
 #include "transport/inbox.h"
 #include "transport/peers.h"
-#include "transport/window.h"
-#include "util/collective.h"
 #include "util/lock.h"
 #include "util/stats.h"
 
@@ -23,19 +23,18 @@ struct shm_peer {
     uint32_t arrivals; /* numbers its packets for the test transport */
 };
 
-/* One window's inboxes, or the private one through which this process writes to itself. */
+/* One node's inboxes, or the private one through which this process writes to itself. */
 struct segment {
     struct segment *next;
     struct inbox_port port;
     enum statistic statistic;
-    MPI_Comm node;
-    struct shared_window window;
+    struct shared_memory memory;
     int size;
     struct shm_peer *writers[];
 };
 
-static struct segment *segments; /* by falling window id: all ranks free them in one order */
-static bool out_of_earshot;      /* some neighbour cannot ring this process's doorbell */
+static struct segment *segments;
+static bool out_of_earshot; /* some neighbour cannot ring this process's doorbell */
 
 static char *shm_claim(struct peer *peer, int64_t bytes)
 {
@@ -46,7 +45,7 @@ static void shm_commit(struct peer *peer, const struct header *header, int64_t b
 {
     struct shm_peer *to = container_of(peer, struct shm_peer, peer);
     if (unlikely(inbox_commit(&to->port, to->my_index, header, bytes)))
-        doorbell_ring(peer->process);
+        doorbell_ring(peer->process, to->port.inbox->doorbell_key);
 }
 
 static const struct transport shm = {
@@ -158,10 +157,8 @@ static struct shm_peer *peer_obtain(struct segment *segment, const struct share 
 static struct segment *segment_create(int size)
 {
     struct segment *segment = calloc(1, sizeof *segment + (size_t)size * sizeof(struct shm_peer *));
-    if (segment) {
+    if (segment)
         segment->size = size;
-        segment->node = MPI_COMM_NULL;
-    }
     return segment;
 }
 
@@ -169,19 +166,18 @@ static struct segment *segment_create(int size)
 static bool segment_add(struct segment *segment, const struct share shares[], int rank,
                         int64_t ring_size)
 {
+    const int size = segment->size;
     bool whole = true;
-    for (int i = 0; i < segment->size; i++) {
+    for (int i = 0; i < size; i++) {
         segment->writers[i] = peer_obtain(segment, &shares[i], ring_size, rank);
         whole = whole && segment->writers[i];
     }
     if (!whole)
         segment->size = 0;
     inbox_open(&segment->port, shares[rank].base, ring_size);
-    struct segment **place = &segments;
-    while (*place && (*place)->window.id > segment->window.id)
-        place = &(*place)->next;
-    segment->next = *place;
-    *place = segment;
+    segment->port.inbox->doorbell_key = doorbell_key;
+    segment->next = segments;
+    segments = segment;
     return whole;
 }
 
@@ -189,7 +185,7 @@ static void link_self(void)
 {
     const struct share share = {
         .process = this_process,
-        .base = aligned_alloc(SHARE_ALIGNMENT, (size_t)inbox_footprint(SELF_RING))};
+        .base = aligned_alloc(alignof(struct inbox), (size_t)inbox_footprint(SELF_RING))};
     struct segment *segment = segment_create(1);
     if (!share.base || !segment) {
         free(share.base);
@@ -209,41 +205,37 @@ struct peer *shm_peer(uint64_t process)
 }
 
 /* Halves the ring until shared memory has room for it. */
-static int window_create(MPI_Comm node, int64_t *ring_size, struct shared_window *window)
+static int memory_create(MPI_Comm node, int64_t *ring_size, struct shared_memory *memory)
 {
     int code;
-    while ((code = shared_window_create(node, inbox_footprint(*ring_size), window)) ==
+    while ((code = shared_memory_create(node, this_process, inbox_footprint(*ring_size), memory)) ==
                MPI_ERR_NO_MEM &&
            *ring_size > INBOX_SIZE_MIN)
         *ring_size /= 2;
     return code;
 }
 
-/* Once there is a window, the segment keeps `*node`. */
-static int link_node(MPI_Comm *node, int size, int64_t ring_size)
+static int link_node(MPI_Comm node, int size, int64_t ring_size)
 {
     struct segment *segment = segment_create(size);
-    int code = collective_agree_allocated(segment, "the node's table of peers", *node);
+    int code = collective_agree_allocated(segment, "the node's table of peers", node);
     if (code == MPI_SUCCESS)
-        code = window_create(*node, &ring_size, &segment->window);
+        code = memory_create(node, &ring_size, &segment->memory);
     if (code != MPI_SUCCESS) {
         free(segment);
         return code;
     }
-    const struct shared_window *window = &segment->window;
+    const struct shared_memory *memory = &segment->memory;
     bool all_can_ring = true;
     for (int i = 0; i < size; i++)
-        all_can_ring = all_can_ring && doorbell_reaches(window->shares[i].process);
+        all_can_ring = all_can_ring && doorbell_reaches(memory->shares[i].process);
     segment->statistic = STAT_shm_packets;
-    segment->node = *node;
-    *node = MPI_COMM_NULL;
 
-    /* The window's pages start as zeros, which is an empty inbox. */
+    /* The pages start as zeros, which is an empty inbox. */
     lock_acquire();
     out_of_earshot = out_of_earshot || !all_can_ring;
     stats[STAT_shared_memory_bytes] += inbox_footprint(ring_size);
-    const bool whole =
-        shm_peer(this_process) && segment_add(segment, window->shares, window->rank, ring_size);
+    const bool whole = segment_add(segment, memory->shares, memory->rank, ring_size);
     lock_release();
     return whole ? MPI_SUCCESS : error_no_memory("the node's peers");
 }
@@ -253,67 +245,63 @@ static int64_t next_ring_size(void)
 {
     int64_t size = INT64_C(1) << (63 - __builtin_clzll((uint64_t)settings.inbox_size));
     for (const struct segment *segment = segments; segment; segment = segment->next)
-        size /= segment->node == MPI_COMM_NULL ? 1 : 2;
+        size /= segment->memory.shares ? 2 : 1;
     return max64(size, INBOX_SIZE_MIN);
 }
 
-static int link_if_needed(MPI_Comm *node)
+static void segment_free(struct segment **place)
 {
-    int size;
-    TRY_MPI(MPI_Comm_size(*node, &size));
-    if (size > MAX_NODE_SIZE)
-        return error_set(MPI_ERR_OTHER, "%d ranks share a node, and the limit is %d", size,
-                         MAX_NODE_SIZE);
-    uint64_t processes[MAX_NODE_SIZE];
-    TRY(collective_allgather(&this_process, processes, sizeof this_process, *node));
-    lock_acquire();
-    int64_t least[] = {true, next_ring_size()};
-    for (int i = 0; i < size; i++)
-        least[0] = least[0] && (processes[i] == this_process || peer_find(&shm, processes[i]));
-    lock_release();
-    TRY(collective_allreduce(least, COUNT_OF(least), MPI_INT64_T, MPI_MIN, *node));
-    const bool all_linked = least[0];
-    return all_linked ? MPI_SUCCESS : link_node(node, size, least[1]);
+    struct segment *segment = *place;
+    *place = segment->next;
+    if (segment->memory.shares)
+        shared_memory_free(&segment->memory);
+    else
+        free(segment->port.inbox);
+    free(segment);
+}
+
+/* A process that spawns one worker after another would otherwise keep an inbox for each. */
+static void free_deserted_segments(void)
+{
+    for (struct segment **place = &segments; *place;) {
+        const struct segment *segment = *place;
+        int departed = 0;
+        for (int i = 0; i < segment->size; i++)
+            departed += segment->writers[i]->peer.has_left && segment->writers[i]->peer.failure;
+        if (departed > 0 && departed == segment->size - 1) {
+            stats[STAT_shared_memory_bytes] -= inbox_footprint(segment->port.ring_size);
+            segment_free(place);
+        } else {
+            place = &(*place)->next;
+        }
+    }
 }
 
 int shm_link(MPI_Comm node)
 {
-    const int code = link_if_needed(&node);
-    if (node != MPI_COMM_NULL)
-        MPI_Comm_free(&node);
-    return code;
-}
-
-static void segment_free(struct segment *segment)
-{
-    if (segment->node == MPI_COMM_NULL) {
-        free(segment->port.inbox);
-    } else {
-        (void)shared_window_free(&segment->window);
-        MPI_Comm_free(&segment->node);
-    }
-    free(segment);
+    int size;
+    TRY_MPI(MPI_Comm_size(node, &size));
+    if (size > MAX_NODE_SIZE)
+        return error_set(MPI_ERR_OTHER, "%d ranks share a node, and the limit is %d", size,
+                         MAX_NODE_SIZE);
+    uint64_t processes[MAX_NODE_SIZE];
+    TRY(collective_allgather(&this_process, processes, sizeof this_process, node));
+    lock_acquire();
+    free_deserted_segments();
+    /* Its own link comes first, so that this process never writes to itself through the node's. */
+    int64_t least[] = {true, next_ring_size(), shm_peer(this_process) != NULL};
+    for (int i = 0; i < size; i++)
+        least[0] = least[0] && peer_find(&shm, processes[i]);
+    lock_release();
+    TRY(collective_allreduce(least, COUNT_OF(least), MPI_INT64_T, MPI_MIN, node));
+    if (!least[2])
+        return error_no_memory("some rank's link to itself");
+    const bool all_linked = least[0];
+    return all_linked ? MPI_SUCCESS : link_node(node, size, least[1]);
 }
 
 void shm_stop(void)
 {
-    lock_acquire();
-    for (const struct segment *segment = segments; segment; segment = segment->next) {
-        lock_release();
-        if (segment->node != MPI_COMM_NULL)
-            (void)collective_barrier(segment->node);
-        lock_acquire();
-    }
-    struct segment *doomed = segments;
-    segments = NULL;
-    for (const struct segment *segment = doomed; segment; segment = segment->next) {
-        for (int i = 0; i < segment->size; i++)
-            peer_fail(&segment->writers[i]->peer, "MPI_Finalize has begun");
-    }
-    lock_release();
-    while (doomed) {
-        struct segment *next = doomed->next;
-        segment_free(doomed);
-        doomed = next;
-    }
+    while (segments)
+        segment_free(&segments);
 }

@@ -1,4 +1,4 @@
-/* The transport inside a node: an inbox for each process, in an MPI-3 shared window. */
+/* The transport inside a node: an inbox for each process, in shared memory. */
 #ifndef ACCRUE_TRANSPORT_SHM_H
 #define ACCRUE_TRANSPORT_SHM_H
 
@@ -6,11 +6,8 @@
 
 #include <mpi.h>
 
-/* Links every pair in `node`, and takes the communicator over. Collective, without the lock. */
+/* Links every pair in `node`. Collective, without the lock. */
 int shm_link(MPI_Comm node);
-
-/* Collective over each node that was linked, without the lock. The helper thread must go on serving
-   the inboxes until all have come. */
 void shm_stop(void);
 
 /* NULL if the process is not linked. This process always is, memory permitting. */

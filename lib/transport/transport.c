@@ -25,6 +25,7 @@ int transports_start(int watch_fd)
 void transports_stop(void)
 {
     ucx_stop();
+    shm_stop();
     chaos_stop();
     doorbell_close();
     peers_free();

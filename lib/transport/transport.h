@@ -34,6 +34,7 @@ struct transport {
     void (*commit)(struct peer *peer, const struct header *header, int64_t bytes);
     bool (*lend)(struct peer *peer, const struct header *header, const char *data, int64_t bytes,
                  struct loan *loan);
+    void (*abandon)(struct peer *peer); /* lets the other side know of a failure; optional */
     bool shares_memory;
 };
 
@@ -43,9 +44,11 @@ struct peer {
     struct flow *flow;    /* the engine's */
     int64_t max_payload;  /* of one packet */
     int64_t best_payload; /* for a long stream */
+    int64_t lend_over;    /* a longer payload is better lent than copied; 0 for none */
+    bool has_left;        /* it said that it was finishing, so a failure is no fault */
     const char *failure;  /* why nothing more can be sent or received, or NULL */
     uint64_t process;     /* unique among all processes */
-    struct peer *next_in_bucket;
+    struct peer *next, *next_in_bucket;
     uint32_t next_sequence; /* of the packet to deliver next */
     struct list early;      /* packets that overtook it, by sequence */
 };
@@ -58,6 +61,9 @@ struct transport_client {
 };
 
 extern struct transport_client transport_client;
+
+/* Every peer, by `next`. */
+extern struct peer *all_peers;
 
 /* This process's identity, once transports_start has succeeded. */
 extern uint64_t this_process;
@@ -74,7 +80,7 @@ static inline void peer_commit(struct peer *peer, const struct header *header, i
 /* Whether a payload of this size is better lent than copied. */
 static inline bool peer_borrows(const struct peer *peer, int64_t bytes)
 {
-    return peer->transport->lend && bytes > PAYLOAD_FLOOR;
+    return peer->lend_over > 0 && bytes > peer->lend_over;
 }
 
 /* If peer_borrows: sends `data` from where it lies, which must stay unchanged until loan->count is

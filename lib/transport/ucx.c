@@ -1,25 +1,37 @@
-/* The transport between nodes. Each packet is one eager active message, used in its callback. */
+/* The transport between nodes. Each packet is one eager active message, used in its callback.
+ *
+ * UCX computes with infinities whenever it chooses a lane or a protocol, so the program's traps are
+ * masked round the calls that may. */
 #include "transport/ucx.h"
 
 #include "transport/chaos.h"
 #include "transport/peers.h"
 #include "transport/ucx_worker.h"
 #include "util/error.h"
+#include "util/float_mode.h"
 #include "util/stats.h"
 
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 /* UCX has no flow control, so what it has not yet sent is bounded here, by parcel capacity. */
 enum { PEER_BACKLOG = 2 * UCX_MAX_PAYLOAD, TOTAL_BACKLOG = 16 * PEER_BACKLOG };
+
+/* Below this a copy costs little beside the system call. */
+enum { LEND_OVER = 16 * KIB };
+
+/* Parcels hold 2 KiB, 4 KiB and so on. */
+enum { PARCEL_SIZES = 8 };
+_Static_assert(PAYLOAD_FLOOR << (PARCEL_SIZES - 1) == UCX_MAX_PAYLOAD, "the last holds any packet");
 
 /* UCX promises no order, and does not say who sent a message. */
 struct wire_header {
     uint64_t process;
     uint32_t sequence;
-    uint32_t is_goodbye;
+    uint32_t is_hello; /* the payload is the sender's address, so that there is always a way back */
     struct header header;
 };
 
@@ -30,17 +42,18 @@ struct ucx_peer {
     ucp_ep_h endpoint;
     uint32_t sent;
     int64_t backlog;
-    enum kinship kinship;
-    bool wanted; /* to be connected, once that is possible */
-    bool told_goodbye, said_goodbye;
+    bool has_answered;
+    bool is_broken; /* its endpoint is to be closed */
 };
 
-/* What must outlive a send. Parcels come in two sizes, and are reused. */
+/* What must outlive a send. Parcels are reused and have pages of their own, so a network registers
+   each of them once. */
 struct parcel {
     struct parcel *next;
     struct ucx_peer *to;
     struct loan *loan;
-    int64_t capacity;
+    int size; /* the index of its list */
+    int64_t weight;
     struct wire_header wire;
     char payload[];
 };
@@ -48,16 +61,11 @@ struct parcel {
 static struct ucx_worker worker;
 static int watch = -1;
 static struct ucx_peer *peers;
-static struct parcel *spare_parcels[2];
+static struct parcel *spare_parcels[PARCEL_SIZES];
 static struct parcel *claimed;
 static int64_t backlog;
-static bool polling;      /* inside ucp_worker_progress, where nothing is sent or connected */
-static bool must_connect; /* some peer got its address there */
-
-static struct parcel **spare_list(int64_t bytes)
-{
-    return &spare_parcels[bytes > PAYLOAD_FLOOR];
-}
+static bool polling;   /* inside ucp_worker_progress, where nothing is sent or connected */
+static bool must_tend; /* some peer got its address there, or lost its connection */
 
 static struct parcel *parcel_take(struct ucx_peer *to, int64_t bytes)
 {
@@ -65,31 +73,32 @@ static struct parcel *parcel_take(struct ucx_peer *to, int64_t bytes)
     if (polling || !to->endpoint || to->backlog >= PEER_BACKLOG ||
         (to->backlog > 0 && backlog >= TOTAL_BACKLOG))
         return NULL;
-    const int64_t capacity = bytes > PAYLOAD_FLOOR ? UCX_MAX_PAYLOAD : PAYLOAD_FLOOR;
-    struct parcel *parcel = *spare_list(bytes);
+    int size = 0;
+    while (PAYLOAD_FLOOR << size < bytes)
+        size++;
+    const int64_t page = getpagesize();
+    struct parcel *parcel = spare_parcels[size];
     if (parcel)
-        *spare_list(bytes) = parcel->next;
+        spare_parcels[size] = parcel->next;
     else
-        parcel = malloc(sizeof *parcel + (size_t)capacity);
+        parcel = aligned_alloc(
+            (size_t)page,
+            (size_t)round_up((int64_t)sizeof *parcel + (PAYLOAD_FLOOR << size), page));
     if (!parcel) {
         peer_fail(&to->peer, "no memory for a packet");
         return NULL;
     }
-    *parcel = (struct parcel){.to = to, .capacity = capacity, .wire.process = this_process};
+    *parcel = (struct parcel){
+        .to = to, .size = size, .weight = PAYLOAD_FLOOR << size, .wire.process = this_process};
     return parcel;
 }
 
 static void parcel_put_back(struct parcel *parcel, ucs_status_t status)
 {
-    parcel->next = *spare_list(parcel->capacity);
-    *spare_list(parcel->capacity) = parcel;
+    parcel->next = spare_parcels[parcel->size];
+    spare_parcels[parcel->size] = parcel;
     if (status != UCS_OK)
         peer_fail(&parcel->to->peer, ucs_status_string(status));
-}
-
-static int64_t parcel_weight(const struct parcel *parcel)
-{
-    return parcel->loan ? UCX_MAX_PAYLOAD / 2 : parcel->capacity;
 }
 
 static void on_sent(void *request, ucs_status_t status, void *user_data)
@@ -97,8 +106,8 @@ static void on_sent(void *request, ucs_status_t status, void *user_data)
     struct parcel *parcel = user_data;
     struct loan *loan = parcel->loan;
     ucp_request_free(request);
-    parcel->to->backlog -= parcel_weight(parcel);
-    backlog -= parcel_weight(parcel);
+    parcel->to->backlog -= parcel->weight;
+    backlog -= parcel->weight;
     parcel_put_back(parcel, status);
     if (loan && --loan->count == 0 && loan->returned)
         loan->returned(loan);
@@ -112,14 +121,17 @@ static void parcel_send(struct parcel *parcel, const char *data, int64_t bytes)
                                         .flags = UCP_AM_SEND_FLAG_EAGER,
                                         .cb.send = on_sent,
                                         .user_data = parcel};
+    struct float_visit visit;
+    float_mode_mask_traps(&visit);
     ucs_status_ptr_t request = ucp_am_send_nbx(parcel->to->endpoint, UCX_MESSAGE_ID, &parcel->wire,
                                                sizeof parcel->wire, data, (size_t)bytes, &params);
+    float_mode_leave(&visit);
     if (!UCS_PTR_IS_PTR(request)) {
         parcel_put_back(parcel, UCS_PTR_STATUS(request));
         return;
     }
-    parcel->to->backlog += parcel_weight(parcel);
-    backlog += parcel_weight(parcel);
+    parcel->to->backlog += parcel->weight;
+    backlog += parcel->weight;
     if (parcel->loan)
         parcel->loan->count++;
 }
@@ -151,11 +163,18 @@ static bool ucx_lend(struct peer *peer, const struct header *header, const char 
     if (!parcel)
         return false;
     parcel->loan = loan;
+    parcel->weight = bytes / 2; /* it takes no memory here, and TCP gains from a longer queue */
     packet_send(parcel, header, data, bytes);
     return true;
 }
 
-static const struct transport ucx = {.claim = ucx_claim, .commit = ucx_commit, .lend = ucx_lend};
+static void ucx_abandon(struct peer *peer)
+{
+    must_tend = container_of(peer, struct ucx_peer, peer)->is_broken = true;
+}
+
+static const struct transport ucx = {
+    .claim = ucx_claim, .commit = ucx_commit, .lend = ucx_lend, .abandon = ucx_abandon};
 
 static struct ucx_peer *peer_obtain(uint64_t process)
 {
@@ -167,10 +186,23 @@ static struct ucx_peer *peer_obtain(uint64_t process)
         return NULL;
     added->peer.max_payload = UCX_MAX_PAYLOAD;
     added->peer.best_payload = worker.best_payload;
+    /* The user's memory is lent only where no network would register it. */
+    added->peer.lend_over = worker.is_tcp ? LEND_OVER : 0;
     added->next = peers;
     peers = added;
     peer_add(&added->peer, &ucx, process);
     return added;
+}
+
+static bool peer_introduce(struct ucx_peer *to, const char *address, size_t length)
+{
+    if (to->endpoint || to->address || to->peer.failure)
+        return true;
+    to->address = malloc(length);
+    if (to->address)
+        memcpy(to->address, address, length);
+    must_tend = true;
+    return to->address;
 }
 
 static ucs_status_t on_message(void *unused, const void *header, size_t header_length, void *data,
@@ -184,8 +216,10 @@ static ucs_status_t on_message(void *unused, const void *header, size_t header_l
     struct ucx_peer *from = peer_obtain(wire.process);
     if (!from)
         return UCS_OK;
-    if (wire.is_goodbye) {
-        from->said_goodbye = true;
+    from->has_answered = true;
+    if (wire.is_hello) {
+        if (!peer_introduce(from, data, length))
+            peer_fail(&from->peer, "no memory for its address");
         return UCS_OK;
     }
     stats_count(STAT_ucx_packets, (int64_t)length);
@@ -197,6 +231,7 @@ static ucs_status_t on_message(void *unused, const void *header, size_t header_l
 static void on_endpoint_error(void *peer, ucp_ep_h endpoint, ucs_status_t status)
 {
     (void)endpoint;
+    ucx_abandon(peer);
     peer_fail(peer, ucs_status_string(status));
 }
 
@@ -209,62 +244,70 @@ static void peer_connect(struct ucx_peer *to)
                                     .err_mode = UCP_ERR_HANDLING_MODE_PEER,
                                     .err_handler = {on_endpoint_error, &to->peer}};
     ucp_ep_h endpoint;
+    struct float_visit visit;
+    float_mode_mask_traps(&visit);
     const ucs_status_t status = ucp_ep_create(worker.handle, &params, &endpoint);
+    float_mode_leave(&visit);
     free(to->address);
     to->address = NULL;
-    if (status == UCS_OK)
-        to->endpoint = endpoint;
-    else
+    if (status != UCS_OK) {
         peer_fail(&to->peer, ucs_status_string(status));
+        return;
+    }
+    to->endpoint = endpoint;
+    struct parcel *hello = parcel_take(to, 0);
+    if (hello) {
+        hello->wire.is_hello = true;
+        parcel_send(hello, (const char *)worker.address, (int64_t)worker.address_length);
+    }
 }
 
-static struct ucx_peer *peer_introduce(uint64_t process, const char *address, size_t length)
+/* NULL, or a request to wait for and free. */
+static void *peer_disconnect(struct ucx_peer *to)
 {
-    struct ucx_peer *to = peer_obtain(process);
-    if (!to || to->endpoint || to->address || to->peer.failure)
-        return to;
-    to->address = malloc(length);
-    if (!to->address)
-        return NULL;
-    memcpy(to->address, address, length);
-    return to;
+    const ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                        .flags = to->is_broken ? UCP_EP_CLOSE_FLAG_FORCE : 0};
+    ucs_status_ptr_t request = ucp_ep_close_nbx(to->endpoint, &params);
+    to->endpoint = NULL;
+    return UCS_PTR_IS_PTR(request) ? request : NULL;
 }
 
 struct peer *ucx_peer(uint64_t process, const char *address, size_t length)
 {
-    struct ucx_peer *to = peer_introduce(process, address, length);
-    if (!to)
+    struct ucx_peer *to = peer_obtain(process);
+    if (!to || !peer_introduce(to, address, length))
         return peer_out_of_memory();
-    if (to->address && polling)
-        must_connect = to->wanted = true;
-    else if (to->address)
+    if (to->address && !polling)
         peer_connect(to);
     return &to->peer;
 }
 
-bool ucx_add_kin(enum kinship kinship, uint64_t process, const char *address, size_t length)
+bool ucx_has_answered(const struct peer *peer)
 {
-    struct ucx_peer *kin = peer_introduce(process, address, length);
-    if (kin)
-        kin->kinship = kinship;
-    return kin;
+    return ((const struct ucx_peer *)peer)->has_answered;
 }
 
 OUT_OF_LINE bool ucx_poll(void)
 {
     if (!worker.handle)
         return false;
+    struct float_visit visit;
+    float_mode_mask_traps(&visit);
     polling = true;
     const bool moved = ucp_worker_progress(worker.handle) > 0;
     polling = false;
-    if (unlikely(must_connect)) {
-        must_connect = false;
-        for (struct ucx_peer *to = peers; to; to = to->next) {
-            if (to->address && to->wanted)
-                peer_connect(to);
-        }
+    float_mode_leave(&visit);
+    if (likely(!must_tend))
+        return moved;
+    must_tend = false;
+    for (struct ucx_peer *to = peers; to; to = to->next) {
+        void *closing = to->is_broken && to->endpoint ? peer_disconnect(to) : NULL;
+        if (closing)
+            ucp_request_free(closing);
+        if (to->address)
+            peer_connect(to);
     }
-    return moved;
+    return true;
 }
 
 bool ucx_is_sending(void)
@@ -277,19 +320,21 @@ void ucx_set_watch(int watch_fd)
     watch = watch_fd;
 }
 
-int ucx_start(const char **address, size_t *length)
+int ucx_start(int job_size, const char **address, size_t *length)
 {
-    if (!worker.handle)
-        TRY(ucx_worker_create(&worker, on_message));
+    struct float_visit visit;
+    float_mode_mask_traps(&visit);
+    const int code = worker.handle ? MPI_SUCCESS : ucx_worker_create(&worker, job_size, on_message);
+    float_mode_leave(&visit);
     *address = (const char *)worker.address;
     *length = worker.address_length;
-    return MPI_SUCCESS;
+    return code;
 }
 
 bool ucx_listen(void)
 {
     struct epoll_event event = {.events = EPOLLIN};
-    return !worker.handle || (ucp_worker_arm(worker.handle) == UCS_OK &&
+    return !worker.handle || (worker.wakes && ucp_worker_arm(worker.handle) == UCS_OK &&
                               epoll_ctl(watch, EPOLL_CTL_ADD, worker.fd, &event) == 0);
 }
 
@@ -299,57 +344,13 @@ void ucx_stop_listening(void)
         epoll_ctl(watch, EPOLL_CTL_DEL, worker.fd, NULL);
 }
 
-static bool heard_from(enum kinship kinship)
-{
-    const struct ucx_peer *to = peers;
-    while (to && (to->kinship != kinship || to->said_goodbye || to->peer.failure))
-        to = to->next;
-    return !to;
-}
-
-/* Also to a peer that was given up here: it may not know that, and would wait. */
-static void say_goodbye(struct ucx_peer *to)
-{
-    if (to->told_goodbye || !ucx_claim(&to->peer, 0))
-        return;
-    to->told_goodbye = true;
-    claimed->wire.is_goodbye = true;
-    parcel_send(claimed, claimed->payload, 0);
-}
-
-/* No connection closes until both of its ends have said goodbye. Where there is a tree, goodbyes
-   climb it before any others are said, so that all ranks leave together. */
-bool ucx_take_leave(void)
-{
-    const bool subtree_came = heard_from(KIN_CHILD);
-    const bool all_came = subtree_came && heard_from(KIN_PARENT);
-    bool parted = all_came;
-    for (struct ucx_peer *to = peers; to; to = to->next) {
-        if (to->address)
-            peer_connect(to);
-        if (!to->endpoint)
-            continue;
-        if (to->kinship == KIN_PARENT ? subtree_came : all_came)
-            say_goodbye(to);
-        parted = parted &&
-                 (to->peer.failure || (to->told_goodbye && to->said_goodbye && to->backlog == 0));
-    }
-    return parted;
-}
-
 /* A flush needs the other end, which may already be gone, so the wait for it is bounded. */
 static void close_endpoints(void)
 {
     const int64_t deadline = clock_now() + SECOND;
     for (struct ucx_peer *to = peers; to; to = to->next) {
-        if (!to->endpoint)
-            continue;
-        const ucp_request_param_t params = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
-                                            .flags =
-                                                to->peer.failure ? UCP_EP_CLOSE_FLAG_FORCE : 0};
-        ucs_status_ptr_t request = ucp_ep_close_nbx(to->endpoint, &params);
-        to->endpoint = NULL;
-        if (!UCS_PTR_IS_PTR(request))
+        void *request = to->endpoint ? peer_disconnect(to) : NULL;
+        if (!request)
             continue;
         while (ucp_request_check_status(request) == UCS_INPROGRESS && clock_now() < deadline) {
             if (!ucx_poll())
@@ -363,7 +364,8 @@ void ucx_stop(void)
 {
     close_endpoints();
     ucx_worker_destroy(&worker);
-    peers = NULL;
+    for (; peers; peers = peers->next)
+        free(peers->address);
     backlog = 0;
     for (int i = 0; i < COUNT_OF(spare_parcels); i++) {
         while (spare_parcels[i]) {

@@ -8,8 +8,9 @@ void ucx_set_watch(int watch_fd)
     (void)watch_fd;
 }
 
-int ucx_start(const char **address, size_t *length)
+int ucx_start(int job_size, const char **address, size_t *length)
 {
+    (void)job_size;
     *address = NULL;
     *length = 0;
     return error_set(MPI_ERR_OTHER,
@@ -23,9 +24,9 @@ struct peer *ucx_peer(uint64_t process, const char *address, size_t length)
     return peer_out_of_memory();
 }
 
-bool ucx_add_kin(enum kinship kinship, uint64_t process, const char *address, size_t length)
+bool ucx_has_answered(const struct peer *peer)
 {
-    (void)kinship, (void)process, (void)address, (void)length;
+    (void)peer;
     return false;
 }
 
@@ -46,11 +47,6 @@ bool ucx_listen(void)
 
 void ucx_stop_listening(void)
 {
-}
-
-bool ucx_take_leave(void)
-{
-    return true;
 }
 
 void ucx_stop(void)

@@ -37,13 +37,6 @@ static inline int error_from_mpi(int code, const char *call)
 /* Puts the public call's name in front of the text, and returns `code`. */
 int error_name_call(const char *call, int code);
 
-/* The same, then calls the object's error handler. Both pass MPI_SUCCESS through, and are called
-   without the lock. MPI_COMM_NULL and MPI_WIN_NULL stand for MPI_COMM_WORLD. */
-int error_raise(MPI_Comm comm, const char *call, int code);
-int error_raise_win(MPI_Win win, const char *call, int code);
-
-bool error_is_fatal(MPI_Comm comm);
-
 /* One line on stderr. */
 void error_warn(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 

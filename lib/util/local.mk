@@ -1,8 +1,6 @@
 # Errors, settings, statistics and other plumbing.
 
 lib_libcore_la_SOURCES += \
-    lib/util/base.h lib/util/collective.c lib/util/collective.h lib/util/error.c \
-    lib/util/error.h lib/util/lifetime.c lib/util/lifetime.h lib/util/list.h lib/util/lock.c \
-    lib/util/lock.h lib/util/outbound.h lib/util/poke.c lib/util/poke.h lib/util/pool.h \
-    lib/util/section.h lib/util/settings.c lib/util/settings.h lib/util/stats.c lib/util/stats.h \
-    lib/util/summary.c
+    lib/util/base.h lib/util/error.c lib/util/error.h lib/util/float_mode.h lib/util/list.h \
+    lib/util/lock.c lib/util/lock.h lib/util/outbound.h lib/util/pool.h lib/util/section.h \
+    lib/util/settings.c lib/util/settings.h lib/util/stats.c lib/util/stats.h

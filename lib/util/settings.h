@@ -25,6 +25,7 @@ struct settings {
     int64_t stream_recv_min;
     int64_t stall_warning; /* seconds; 0: never */
     int64_t stats;
+    int64_t check;
     int64_t chaos; /* a seed; 0: off */
 };
 

@@ -54,12 +54,6 @@ enum statistic {
 
 extern int64_t stats[STAT_COUNT];
 
-/* Collective over MPI_COMM_WORLD, inside MPI_Finalize: prints the job's summary. */
-void summary_print(void);
-
-/* Every rank of MPI_COMM_WORLD is known to use Accrue, so the summary may wait for them all. */
-void summary_expect_everyone(void);
-
 /* Counts one message or packet, and its bytes in the next counter. */
 static inline void stats_count(enum statistic messages, int64_t bytes)
 {

@@ -1,8 +1,8 @@
 /* Sources, sinks and views on their own, in orders that no transport can be made to produce. */
 #include "data/sink.h"
 #include "data/source.h"
+#include "host/lifetime.h"
 #include "typemap.h"
-#include "util/lifetime.h"
 #include "util/lock.h"
 #include "util/stats.h"
 

@@ -27,6 +27,12 @@ uint64_t model_combine(enum fold fold, uint64_t incoming, uint64_t held)
     return fold == FOLD_SKEW ? 3 * incoming + 7 * held : incoming;
 }
 
+/* On a shared or grid halo the earlier copies go on the left, but the last one replaces. */
+static uint64_t fold_next(enum fold fold, uint64_t earlier, uint64_t later)
+{
+    return fold == FOLD_REPLACE ? later : model_combine(fold, earlier, later);
+}
+
 static void run_apply(const struct run *run, enum fold fold, int sender, int from, int into)
 {
     const struct usage *usage = run->usage;
@@ -35,7 +41,9 @@ static void run_apply(const struct run *run, enum fold fold, int sender, int fro
             run->pools[sender] + usage->from[f] + (int64_t)from * usage->stride;
         uint64_t *held = run->result + usage->into[f] + (int64_t)into * usage->stride;
         for (int v = 0; v < usage->width; v++)
-            held[v] = model_combine(fold, incoming[v], held[v]);
+            held[v] = run->problem->constructor >= BY_IDS
+                          ? fold_next(fold, held[v], incoming[v])
+                          : model_combine(fold, incoming[v], held[v]);
     }
 }
 
@@ -102,7 +110,7 @@ static void pool_fold_faces(const struct usage *usage, uint64_t *pool, int lower
             uint64_t *values = pool + usage->from[f] + v;
             uint64_t *low = values + (int64_t)lower * usage->stride;
             uint64_t *high = values + (int64_t)upper * usage->stride;
-            *low = *high = model_combine(usage->fold, *high, *low);
+            *low = *high = fold_next(usage->fold, *low, *high);
         }
 }
 

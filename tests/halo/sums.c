@@ -173,10 +173,27 @@ static void digits_append(void *incoming, void *held, int *count, MPI_Datatype *
     const uint64_t *in = incoming;
     uint64_t *inout = held;
     for (int i = 0; i < *count; i++) {
-        for (uint64_t rest = in[i]; rest > 0; rest >>= 4)
-            inout[i] <<= 4;
-        inout[i] |= in[i];
+        uint64_t left = in[i];
+        for (uint64_t rest = inout[i]; rest > 0; rest >>= 4)
+            left <<= 4;
+        inout[i] |= left;
     }
+}
+
+static void ranks_are_folded_as_mpi_allreduce_orders_them(void)
+{
+    const int64_t id = 0;
+    uint64_t by_halo = (uint64_t)harness.rank + 1, expected = 0;
+    for (int rank = 0; rank < harness.size; rank++)
+        expected = expected << 4 | ((uint64_t)rank + 1);
+    MPI_Op op;
+    Accrue_Halo halo;
+    EXPECT_OK(MPI_Op_create(digits_append, 0, &op));
+    EXPECT_OK(Accrue_Halo_create_shared(1, &id, MPI_INFO_NULL, MPI_COMM_WORLD, &halo));
+    EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, &by_halo, MPI_UINT64_T, op, halo));
+    EXPECT_EQ(by_halo, expected);
+    EXPECT_OK(Accrue_Halo_free(&halo));
+    EXPECT_OK(MPI_Op_free(&op));
 }
 
 /* The slow axis could be folded first, but the fast one has too many copies to be. */
@@ -343,6 +360,7 @@ HARNESS_MAIN("1 shm, 2 shm, 2 tcp, 3 shm tiny, 4 nodes chaos, 8 shm",
              TEST(long_faces_are_folded_as_they_stream),
              TEST(lists_that_overlap_send_the_values_on_entry),
              TEST(a_box_that_overlaps_itself_is_reduced_in_list_order),
+             TEST(ranks_are_folded_as_mpi_allreduce_orders_them),
              TEST(a_grid_keeps_its_operands_in_index_order),
              TEST(id_zero_is_shared_and_negative_ids_are_not), TEST(copies_agree_on_zeros_and_nans),
              TEST(grids_reach_the_ends_of_int), TEST(empty_ranks_need_no_arrays),

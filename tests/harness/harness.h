@@ -158,6 +158,7 @@ void *harness_alloc(size_t bytes) __attribute__((malloc, returns_nonnull));
 int64_t harness_option(const char *name, int64_t otherwise);
 
 int64_t harness_resident_bytes(void);
+int64_t harness_address_space(void);
 
 /* By how many bytes resident memory has at most exceeded what it was at the mark. */
 void harness_peak_mark(void);

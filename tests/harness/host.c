@@ -23,7 +23,7 @@ EXPORTED int MPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Inf
     return PMPI_Comm_split(comm, harness.rank % harness.nodes, key, newcomm);
 }
 
-#ifdef MPICH
+#ifndef OPEN_MPI
 /* MPICH spins in every wait, so with more ranks than cores each host call costs a time slice. This
    yields when MPICH's own worker, the one polled during start-up, stays idle. Accrue's worker is
    left alone. Open MPI has a setting for the same. */

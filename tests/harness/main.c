@@ -96,7 +96,9 @@ static void read_job(int count, char *const words[])
     }
 #ifndef HAVE_UCX
     if (harness.route == ROUTE_TCP || harness.route == ROUTE_NODES) {
-        puts("tally: 0 passed, 0 failed, all skipped in a build without UCX");
+        const char *rank = getenv(getenv("PMI_RANK") ? "PMI_RANK" : "OMPI_COMM_WORLD_RANK");
+        if (!rank || strcmp(rank, "0") == 0)
+            puts("tally: 0 passed, 0 failed, 1 skipped (a whole job, in a build without UCX)");
         exit(EXIT_SUCCESS);
     }
 #endif
@@ -114,7 +116,7 @@ void harness_start(int count, char *const words[])
     MPI_Comm_size(MPI_COMM_WORLD, &harness.size);
     harness_barrier();
     host_uses_tcp = getenv("UCX_TLS") != NULL;
-    host_started(host_uses_tcp);
+    host_started(host_uses_tcp && !harness_option("TEST_REAL_FINALIZE", 0));
     job_confine_engine();
     verdict_begin("the job");
 }

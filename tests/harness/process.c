@@ -58,6 +58,11 @@ int64_t harness_resident_bytes(void)
     return status_bytes("VmRSS:");
 }
 
+int64_t harness_address_space(void)
+{
+    return status_bytes("VmSize:");
+}
+
 void harness_peak_mark(void)
 {
     /* Writing 5 lowers the kernel's high-water mark to the present size. */

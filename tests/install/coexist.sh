@@ -3,9 +3,12 @@
 # shellcheck disable=SC2086,SC2317
 . "$srcdir/tests/install/common.sh"
 
-only_the_public_calls_and_the_hook_are_exported() {
-    public_calls >"$work/expected"
-    [ "$WITH_UCX" = no ] || echo ucp_tag_recv_nbx >>"$work/expected"
+only_the_public_calls_and_the_hooks_are_exported() {
+    {
+        public_calls
+        printf '%s\n' MPI_Op_free PMPI_Op_free MPI_Win_free PMPI_Win_free ucp_mem_map ucp_mem_query
+        [ "$WITH_UCX" = no ] || echo ucp_tag_recv_nbx
+    } | sort >"$work/expected"
     nm -D --defined-only "$built/libaccrue.so" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' |
         sort | diff "$work/expected" -
     objdump -p "$built/libaccrue.so" | grep 'SONAME *libaccrue\.so\.[0-9]'
@@ -40,16 +43,18 @@ it_runs_linked_after_mpi() {
     diff "$work/first.out" "$work/after_mpi.out"
 }
 
-it_stages_when_linked_after_ucx() {
+it_runs_linked_after_ucx() {
     link_and_run after_ucx $LIBS_OF_UCX $with_accrue
-    fails grep streamed "$work/after_ucx.out"
+    diff "$work/first.out" "$work/after_ucx.out"
 }
 
-a_profiler_sees_its_receives_and_changes_nothing() {
+a_profiler_on_either_side_sees_every_call_and_changes_nothing() {
     compile -shared -fPIC "$here/profiler.c" -o "$work/libprofiler.so"
-    link_and_run profiled "$work/libprofiler.so" $with_accrue
-    grep 'profiler saw [1-9]' "$work/profiled.out"
-    grep -v profiler "$work/profiled.out" | diff "$work/first.out" -
+    for order in "$work/libprofiler.so $with_accrue" "$with_accrue $work/libprofiler.so"; do
+        link_and_run profiled $order
+        grep 'profiler saw [1-9][0-9]* receives and 3 frees' "$work/profiled.out"
+        grep -v profiler "$work/profiled.out" | diff "$work/first.out" -
+    done
 }
 
 it_runs_opened_after_mpi() {
@@ -71,17 +76,17 @@ without_ucx_it_says_why_it_cannot_span_nodes() {
     fails grep libucp "$work/needed"
 }
 
-verify only_the_public_calls_and_the_hook_are_exported
+verify only_the_public_calls_and_the_hooks_are_exported
 verify the_header_is_c99
 [ -z "$MPICXX" ] || verify the_header_is_cxx11
 verify it_runs_linked_first
 verify it_runs_linked_after_mpi
-verify a_profiler_sees_its_receives_and_changes_nothing
+verify a_profiler_on_either_side_sees_every_call_and_changes_nothing
 verify it_runs_opened_after_mpi
 verify one_rank_runs_without_a_launcher
 if [ "$WITH_UCX" = no ]; then
     verify without_ucx_it_says_why_it_cannot_span_nodes
 else
-    verify it_stages_when_linked_after_ucx
+    verify it_runs_linked_after_ucx
 fi
 finish

@@ -30,11 +30,71 @@ static int ring_exchange(MPI_Comm comm)
     return wrong;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
+static void add(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    for (int i = 0; i < *count; i++)
+        ((double *)inout)[i] += ((double *)in)[i];
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
+static void keep(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)inout, (void)count, (void)type;
+}
+
+/* These two need Accrue to see the program's own calls. */
+static int free_an_op_early(void)
+{
+    const double three = 3;
+    double sum = 5;
+    MPI_Op op, next;
+    Accrue_Request request;
+    MPI_Op_create(add, 1, &op);
+    MPIX_Irecv_accumulate(&sum, 1, MPI_DOUBLE, op, 0, 9, MPI_COMM_SELF, &request);
+    MPI_Op_free(&op);
+    MPI_Op_create(keep, 1, &next);
+    MPIX_Send_accumulate(&three, 1, MPI_DOUBLE, 0, 9, MPI_COMM_SELF);
+    Accrue_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Op_free(&next);
+    return sum != 8;
+}
+
+int job_update(MPI_Win win, const double *first)
+{
+    const double one = 1, before = *first;
+    int rank = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    const int refused = Accrue_Win_attach(win, MPI_COMM_WORLD);
+    if (refused)
+        printf("refused: %s\n", Accrue_Last_error());
+    else
+        Accrue_Accumulate(&one, 1, MPI_DOUBLE, 1 - rank, 0, 1, MPI_DOUBLE, MPI_SUM, win);
+    MPI_Win_free(&win);
+    return *first != before + !refused;
+}
+
+static int free_an_unaligned_window_early(void)
+{
+    int size = 0;
+    MPI_Win win;
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (size != 2)
+        return 0;
+    double *first = sums + ((uintptr_t)sums % 16 == 0);
+    MPI_Win_create(first, 64, 8, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    const double before = *first;
+    return job_update(win, first) || *first == before;
+}
+
 int job_run(void)
 {
     MPI_Comm engine = MPI_COMM_NULL;
     Accrue_Comm_dup(MPI_COMM_WORLD, MPI_INFO_NULL, &engine);
-    const int wrong = ring_exchange(MPI_COMM_WORLD) + ring_exchange(engine);
+    const int wrong = ring_exchange(MPI_COMM_WORLD) + ring_exchange(engine) + free_an_op_early() +
+                      free_an_unaligned_window_early();
     MPI_Comm_free(&engine);
 
     MPI_Count streamed = 0;

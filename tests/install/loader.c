@@ -6,15 +6,22 @@
 int main(int argc, char *argv[])
 {
     MPI_Init(&argc, &argv);
+    /* Accrue cannot have seen this window being made. */
+    _Alignas(16) static double memory[4];
+    MPI_Win older;
+    MPI_Win_create(memory + 1, 16, 8, MPI_INFO_NULL, MPI_COMM_WORLD, &older);
     void *plugin = dlopen(argv[1], RTLD_NOW | (argc > 2 ? RTLD_GLOBAL : RTLD_LOCAL));
     int (*job_run)(void) = NULL;
-    if (plugin)
+    int (*job_update)(MPI_Win, const double *) = NULL;
+    if (plugin) {
         *(void **)&job_run = dlsym(plugin, "job_run");
-    if (!job_run) {
+        *(void **)&job_update = dlsym(plugin, "job_update");
+    }
+    if (!job_run || !job_update) {
         (void)fprintf(stderr, "%s\n", dlerror());
         return MPI_Abort(MPI_COMM_WORLD, 1);
     }
-    const int wrong = job_run();
+    const int wrong = job_run() + job_update(older, memory + 1) + (memory[0] != 0);
     dlclose(plugin);
     MPI_Finalize();
     return wrong != 0;

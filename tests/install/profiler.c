@@ -2,7 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-static int receives;
+static int receives, frees;
 
 /* Counts one receive by way of a message to this rank. */
 static void receive_count(void)
@@ -19,8 +19,20 @@ int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, 
     return PMPI_Irecv(buf, count, datatype, source, tag, comm, request);
 }
 
+int MPI_Op_free(MPI_Op *op)
+{
+    frees++;
+    return PMPI_Op_free(op);
+}
+
+int MPI_Win_free(MPI_Win *win)
+{
+    frees++;
+    return PMPI_Win_free(win);
+}
+
 int MPI_Finalize(void)
 {
-    printf("the profiler saw %d receives\n", receives);
+    printf("the profiler saw %d receives and %d frees\n", receives, frees);
     return PMPI_Finalize();
 }

@@ -1,5 +1,6 @@
 #!/bin/sh
-# How jobs end: under the fatal handler, with a summary, with a rank killed, and in a hurry.
+# How jobs end: under the fatal handler, with a summary, with a rank killed or short of something,
+# beside other libraries, and in a hurry.
 # shellcheck source=tests/harness/script.sh
 . "$(dirname "$0")/../harness/script.sh"
 
@@ -50,8 +51,32 @@ finalizing_at_once_loses_nothing() {
     done
 }
 
+# MPICH 4.0 by itself aborts on a window that is never freed, unless UCX keeps no cache.
 finalize_cleans_up_what_is_left() {
-    scenario 2 abandon "$2" "$1"
+    scenario 2 abandon "$2" "$1" UCX_RCACHE_ENABLE=n
+}
+
+another_library_may_clean_up_collectively() {
+    scenario 3 beside "$@"
+}
+
+ranks_may_finish_far_apart_with_mpi_on_tcp() {
+    scenario 3 apart 20 "$1" UCX_TLS=tcp,self MPIR_CVAR_NOLOCAL=1 TEST_REAL_FINALIZE=1
+}
+
+shared_memory_and_halos_outlast_mpi() {
+    scenario 2 keep 0 shm
+}
+
+a_fault_on_the_helper_thread_reaches_the_handler() {
+    scenario 2 fault 0 shm
+    grep -q 'the handler ran' "$out"
+}
+
+# RESOURCE AMOUNT ROUTE OUTCOME
+one_rank_short_gives_one_answer() {
+    scenario 2 "$1" "$2" "$3" && [ "$(grep -Ec "^($4)" "$out")" = 2 ] &&
+        [ "$(grep -E "^($4)" "$out" | sort -u | wc -l)" = 1 ]
 }
 
 for route in $engine_routes; do
@@ -63,13 +88,25 @@ for route in $engine_routes; do
         check nothing_is_printed_unasked "$route"
         check finalize_cleans_up_what_is_left "$route" 0
         check finalize_cleans_up_what_is_left "$route" 1
+        check another_library_may_clean_up_collectively 0 "$route"
+        check another_library_may_clean_up_collectively 1 "$route"
+        check one_rank_short_gives_one_answer descriptors 3 "$route" refused
+        check one_rank_short_gives_one_answer descriptors 14 "$route" 'started|refused'
+        check one_rank_short_gives_one_answer descriptors 80 "$route" started
+        for mebibytes in 4 9 18; do
+            check one_rank_short_gives_one_answer space $mebibytes "$route" 'started|refused'
+        done
     fi
 done
 if [ "${TEST_SIZE:-}" = large ]; then
     check finalizing_at_once_loses_nothing streamed 12
+    check another_library_may_clean_up_collectively 0 shm ACCRUE_STATS=1
 else
     check the_fatal_handler_shows_the_text 0
     check the_fatal_handler_shows_the_text 1
     check stats_print_one_summary_for_the_job
+    check shared_memory_and_halos_outlast_mpi
+    check a_fault_on_the_helper_thread_reaches_the_handler
+    [ "$engine_routes" = shm ] || check ranks_may_finish_far_apart_with_mpi_on_tcp tcp
 fi
 finish

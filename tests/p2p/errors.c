@@ -147,6 +147,21 @@ static void bad_types_are_refused(void)
     REFUSE(receive, type, MPI_DATATYPE_NULL, MPI_ERR_TYPE, "type", "MPI_DATATYPE_NULL");
 }
 
+static void a_null_type_is_fine_for_nothing(void)
+{
+    const int sources[] = {MPI_PROC_NULL, previous_rank()}, dests[] = {MPI_PROC_NULL, next_rank()};
+    for (int i = 0; i < 2; i++) {
+        MPI_Status status;
+        Accrue_Request request;
+        EXPECT_OK(MPIX_Isend_accumulate(NULL, 0, MPI_DATATYPE_NULL, dests[i], 3, harness_comm(),
+                                        &request));
+        EXPECT_OK(MPIX_Recv_accumulate(NULL, 0, MPI_DATATYPE_NULL, MPI_SUM, sources[i], 3,
+                                       harness_comm(), &status));
+        EXPECT_STATUS(&status, sources[i], i ? 3 : MPI_ANY_TAG, 0);
+        EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
+    }
+}
+
 static void bad_ops_are_refused(void)
 {
     REFUSE(receive, op, MPI_OP_NULL, MPI_ERR_OP, "op", "MPI_OP_NULL");
@@ -165,7 +180,7 @@ static void null_outputs_are_refused(void)
     expect_nothing_happened();
 }
 
-static void errors_without_a_communicator_go_to_the_world(void)
+static void errors_without_a_communicator_reach_the_only_handler_that_is_set(void)
 {
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm comm = MPI_COMM_NULL;
@@ -211,17 +226,69 @@ static void the_communicators_handler_is_called_once(void)
     EXPECT_ERROR(MPIX_Send_accumulate(sent, 1, ITEM, 0, -4, comm), MPI_ERR_TAG, "-4");
     EXPECT(handled.calls == 1 && handled.class == MPI_ERR_TAG && handled.comm == comm);
 
-    uint64_t item = 0;
-    Accrue_Request request = ACCRUE_REQUEST_NULL;
-    EXPECT_OK(MPIX_Isendrecv_accumulate(sent, 2, ITEM, next_rank(), 0, &item, 1, ITEM, MPI_SUM,
-                                        previous_rank(), 0, comm, &request));
-    /* Once a user's handler has run, MPICH 5's own calls give MPI_SUCCESS. */
-    const int code = Accrue_Wait(&request, MPI_STATUS_IGNORE);
-    if (harness.engine || code != MPI_SUCCESS)
-        EXPECT_ERROR(code, MPI_ERR_TRUNCATE, "");
-    EXPECT(handled.calls == 2 && handled.class == MPI_ERR_TRUNCATE && handled.comm == comm);
-    EXPECT(request == ACCRUE_REQUEST_NULL);
+    MPI_Op twist = twist_create();
+    for (int i = 0; i < 16; i++) {
+        const int64_t room = i & 1 ? 1 : long_length();
+        const int source = i & 2 ? MPI_ANY_SOURCE : previous_rank();
+        MPI_Op op = i & 4 ? twist : MPI_SUM;
+        uint64_t *message = items_new(2 * room, 1), *array = items_new(room, 1);
+        Accrue_Request request = ACCRUE_REQUEST_NULL;
+        harness_note("case %d", i);
+        handled.calls = 0;
+        if (i & 8)
+            EXPECT_OK(MPIX_Isendrecv_accumulate(message, 2 * room, ITEM, next_rank(), i, array,
+                                                room, ITEM, op, source, i, comm, &request));
+        EXPECT_ERROR(request ? Accrue_Wait(&request, MPI_STATUS_IGNORE)
+                             : MPIX_Sendrecv_accumulate(message, 2 * room, ITEM, next_rank(), i,
+                                                        array, room, ITEM, op, source, i, comm,
+                                                        MPI_STATUS_IGNORE),
+                     MPI_ERR_TRUNCATE, "");
+        EXPECT(handled.calls == 1 && handled.class == MPI_ERR_TRUNCATE && handled.comm == comm);
+        EXPECT(request == ACCRUE_REQUEST_NULL);
+        free(message);
+        free(array);
+    }
+    MPI_Op_free(&twist);
     MPI_Comm_free(&comm);
+}
+
+/* MPI 4 gives them to MPI_COMM_SELF. */
+static void errors_without_a_communicator_follow_the_standard(void)
+{
+    int major = 0, minor = 0;
+    MPI_Get_version(&major, &minor);
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    MPI_Comm_create_errhandler(record_error, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Errhandler_free(&handler);
+    handled.calls = 0;
+    EXPECT_ERROR(Accrue_Wait(NULL, MPI_STATUS_IGNORE), MPI_ERR_ARG, "request");
+    EXPECT(handled.calls == 1 && handled.comm == (major >= 4 ? MPI_COMM_SELF : MPI_COMM_WORLD));
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
+/* More than Accrue can put guard pages behind. The last message is twenty times too long. */
+static void among_thousands_of_receives_only_the_truncated_one_fails(void)
+{
+    enum { RECEIVES = 8400, COUNT = 1024 };
+    static Accrue_Request requests[RECEIVES];
+    MPI_Comm comm = harness_comm();
+    uint64_t *items = items_new(harness.rank == 0 ? RECEIVES * COUNT : 20 * COUNT, harness.rank);
+    for (int i = 0; i < RECEIVES && harness.rank == 0; i++)
+        EXPECT_OK(MPIX_Irecv_accumulate(items + i * COUNT, COUNT, ITEM, MPI_SUM, 1, 0, comm,
+                                        &requests[i]));
+    harness_barrier();
+    for (int i = 0; i < RECEIVES && harness.rank == 1; i++)
+        MPI_Send(items, i < RECEIVES - 1 ? COUNT : 20 * COUNT, ITEM, 0, 0, comm);
+    if (harness.rank == 0) {
+        EXPECT_ERROR(Accrue_Wait(&requests[RECEIVES - 1], MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE, "");
+        EXPECT_OK(Accrue_Waitall(RECEIVES, requests, MPI_STATUSES_IGNORE));
+        for (int i = 0; i < RECEIVES - 1 && !harness_failed(); i++)
+            EXPECT_ITEMS(items + i * COUNT, COUNT, 1);
+    }
+    free(items);
 }
 
 /* The message is sent before its receive is posted if `early`. */
@@ -306,11 +373,24 @@ static void waitall_reports_each_failure_in_its_status(void)
     EXPECT(items[0] == 5 && items[2] == 5);
 }
 
-HARNESS_MAIN("2 host, 2 streamed, 2 staged, 1 shm, 2 shm, 3 shm tiny chaos, 2 tcp",
+/* Among threads, only the UCX hook can keep MPICH 4.0 from raising a truncation on the world. */
+#ifdef HAVE_UCX
+#define THREADED_JOBS "2 host multiple, 2 staged multiple MPIR_CVAR_NOLOCAL=1, "
+#else
+#define THREADED_JOBS
+#endif
+
+HARNESS_MAIN(THREADED_JOBS
+             "1 host, 2 host, 2 streamed, 2 staged, 1 shm, 2 shm, 3 shm tiny chaos, 2 tcp, "
+             "2 host only=among_thousands_of_receives_only_the_truncated_one_fails",
              TEST(bad_counts_are_refused), TEST(bad_ranks_are_refused), TEST(bad_tags_are_refused),
-             TEST(bad_buffers_are_refused), TEST(bad_types_are_refused), TEST(bad_ops_are_refused),
-             TEST(null_outputs_are_refused), TEST(errors_without_a_communicator_go_to_the_world),
+             TEST(bad_buffers_are_refused), TEST(bad_types_are_refused),
+             TEST(a_null_type_is_fine_for_nothing), TEST(bad_ops_are_refused),
+             TEST(null_outputs_are_refused),
+             TEST(errors_without_a_communicator_reach_the_only_handler_that_is_set),
              TEST(the_communicators_handler_is_called_once),
+             TEST(errors_without_a_communicator_follow_the_standard),
+             LONE_TEST(among_thousands_of_receives_only_the_truncated_one_fails),
              TEST(a_message_too_long_is_consumed_and_harms_nothing),
              TEST(a_truncated_sendrecv_still_sends),
              TEST(waitall_reports_each_failure_in_its_status))

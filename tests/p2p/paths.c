@@ -118,13 +118,14 @@ static void only_the_host_route_stages_user_ops_and_overlaps(void)
 
 static void replace_is_stored_in_place_where_that_is_safe(void)
 {
-#ifdef OPEN_MPI
-    /* It writes a message that is too long past the buffer's end, so it never gets the user's. */
+    /* Open MPI writes a message that is too long past the buffer's end, so it never gets the
+     * user's. */
+    static char library[MPI_MAX_LIBRARY_VERSION_STRING];
+    MPI_Get_library_version(library, &(int){0});
     const bool streams = host_can_stream() && harness.route != ROUTE_STAGED;
-    const char *host_way = streams ? "host_streamed_bytes" : "host_staged_bytes";
-#else
-    const char *host_way = "host_stored_bytes";
-#endif
+    const char *host_way = !strstr(library, "Open MPI") ? "host_stored_bytes"
+                           : streams                    ? "host_streamed_bytes"
+                                                        : "host_staged_bytes";
     expect_way(APART, MPI_REPLACE, 5L * MIB, harness.engine ? "rendezvous_bytes" : host_way);
 }
 
@@ -183,6 +184,40 @@ static void credit_comes_back_so_short_messages_stay_eager(void)
     EXPECT_EQ(harness_stat("eager_messages"), MESSAGES);
 }
 
+static int host_receives, packed_receives;
+
+static void receive_note(MPI_Datatype type)
+{
+    host_receives++;
+    packed_receives += type == MPI_PACKED;
+}
+
+#pragma GCC visibility push(default)
+int MPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+             MPI_Status *status)
+{
+    receive_note(datatype);
+    return PMPI_Recv(buf, count, datatype, source, tag, comm, status);
+}
+
+int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+              MPI_Request *request)
+{
+    receive_note(datatype);
+    return PMPI_Irecv(buf, count, datatype, source, tag, comm, request);
+}
+#pragma GCC visibility pop
+
+/* No other type matches whatever the sender used. */
+static void the_host_is_asked_for_packed_data(void)
+{
+    host_receives = packed_receives = 0;
+    transfer(LONE_RECEIVE, MPI_SUM, 80);
+    transfer(LONE_RECEIVE, MPI_SUM, 5L * MIB);
+    EXPECT_EQ(host_receives, harness.engine ? 0 : 2);
+    EXPECT_EQ(packed_receives, host_receives);
+}
+
 static void nothing_stays_buffered(void)
 {
     transfer(LONE_RECEIVE, MPI_SUM, 100);
@@ -200,5 +235,5 @@ HARNESS_MAIN("2 host, 3 streamed, 2 streamed UCX_TLS=tcp,self, 2 staged, 2 shm, 
              TEST(replace_is_stored_in_place_where_that_is_safe),
              TEST(engine_bytes_cross_the_transport_that_joins_the_pair),
              TEST(reduce_local_runs_only_when_asked_for), TEST(only_chaos_must_reorder_packets),
-             TEST(nothing_stays_buffered),
+             TEST(the_host_is_asked_for_packed_data), TEST(nothing_stays_buffered),
              LONE_TEST(credit_comes_back_so_short_messages_stay_eager))

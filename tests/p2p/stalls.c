@@ -59,7 +59,8 @@ static void a_mismatched_pair_is_explained_once_with_peer_and_tag(void)
         receive_at_once(items, peer, pair == PLAIN_SEND);
     const char *said = capture_end();
 
-    const int explanations = pair == (sends ? PLAIN_RECEIVE : PLAIN_SEND);
+    /* A plain receive looks just like a late one. ACCRUE_CHECK reports both. */
+    const int explanations = pair == PLAIN_SEND && !sends;
     char rank[32];
     snprintf(rank, sizeof rank, "rank %d", peer);
     EXPECT_EQ(count_occurrences(said, "accrue:"), explanations);

@@ -208,13 +208,15 @@ static void a_blocked_call_outlives_its_communicator(void)
         MPI_Comm_free(&doomed);
 }
 
+static MPI_Comm returning;
+
 static void wait_or_look_at_the_worlds_handler(int thread)
 {
     uint64_t item = 1;
     if (thread == 0) {
         Accrue_Request request = ACCRUE_REQUEST_NULL;
-        EXPECT_OK(MPIX_Irecv_accumulate(&item, 1, ITEM, MPI_SUM, harness.rank, 0, MPI_COMM_WORLD,
-                                        &request));
+        EXPECT_OK(
+            MPIX_Irecv_accumulate(&item, 1, ITEM, MPI_SUM, MPI_ANY_SOURCE, 0, returning, &request));
         EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
         EXPECT(item == 2);
     } else if (thread == 1) {
@@ -223,16 +225,20 @@ static void wait_or_look_at_the_worlds_handler(int thread)
         MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
         EXPECT(handler == MPI_ERRORS_ARE_FATAL);
         MPI_Errhandler_free(&handler);
-        MPI_Send(&item, 1, ITEM, harness.rank, 0, MPI_COMM_WORLD);
+        MPI_Send(&item, 1, ITEM, harness.rank, 0, returning);
     }
 }
 
 static void a_wait_leaves_the_worlds_error_handler_alone(void)
 {
-    if (harness.thread_level == MPI_THREAD_MULTIPLE)
-        run_threads(wait_or_look_at_the_worlds_handler);
-    else
+    if (harness.thread_level != MPI_THREAD_MULTIPLE) {
         harness_skip("needs MPI_THREAD_MULTIPLE");
+        return;
+    }
+    MPI_Comm_dup(MPI_COMM_WORLD, &returning);
+    MPI_Comm_set_errhandler(returning, MPI_ERRORS_RETURN);
+    run_threads(wait_or_look_at_the_worlds_handler);
+    MPI_Comm_free(&returning);
 }
 
 HARNESS_MAIN("2 streamed multiple, 2 staged multiple, 2 shm multiple, 2 shm multiple tiny chaos, "

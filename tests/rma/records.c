@@ -1,9 +1,9 @@
 /* Records from the inside: where an origin cuts them, and the target's own checks. */
 #include "data/kernel.h"
 #include "fixture.h"
+#include "host/lifetime.h"
 #include "rma/update.h"
 #include "rma/window.h"
-#include "util/lifetime.h"
 #include "util/lock.h"
 
 #include <string.h>

@@ -48,16 +48,54 @@ static void every_flavor_has_its_own_sizes_and_units(void)
    real one, where the MPI lays the parts out. */
 static void an_allocated_window_may_have_any_size(void)
 {
-    if (harness.nodes > 1) {
-        harness_skip("the nodes are emulated");
-        return;
-    }
     struct fixture f = fixture_attach(ALLOCATED, 3 * sizeof(int64_t), sizeof(int64_t));
     const int64_t values[] = {harness.rank + 1, harness.rank + 2, harness.rank + 3};
     values_push(values, 3, rank_after(harness.rank), 0, MPI_SUM, f.win);
     EXPECT_OK(Accrue_Win_fence(f.win));
     values_expect(f.values, 3, rank_before(harness.rank) + 1, 1);
     fixture_detach(&f);
+}
+
+/* The second window lies inside the first, whose registration a network may use again. */
+static void a_window_may_start_anywhere(void)
+{
+    int64_t *values = values_make(1000, 0, 0);
+    const int firsts[] = {1, 501};
+    MPI_Win windows[2];
+    for (int i = 0; i < 2; i++) {
+        MPI_Win_create(values + firsts[i], (999 - firsts[i]) * 8, 8, MPI_INFO_NULL, MPI_COMM_WORLD,
+                       &windows[i]);
+        EXPECT_OK(Accrue_Win_attach(windows[i], MPI_COMM_WORLD));
+        value_add(7, rank_after(harness.rank), 0, windows[i]);
+    }
+    for (int i = 1; i >= 0; i--) {
+        EXPECT_OK(Accrue_Win_detach(windows[i]));
+        MPI_Win_free(&windows[i]);
+        values[firsts[i]] -= 7;
+    }
+    values_expect(values, 1000, 0, 0);
+    free(values);
+}
+
+/* Each rank's part comes from malloc, at an address that a guess from the sizes could fit. */
+static void parts_that_are_not_shared_are_not_guessed_at(void)
+{
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "alloc_shm", "false");
+    for (int k = 0; k < (harness.large ? 600 : 8); k++) {
+        const int count = harness.rank ? 4 : 1 + 2 * k;
+        int64_t *values;
+        MPI_Win win;
+        MPI_Win_allocate(8 * count, 8, info, MPI_COMM_WORLD, (void *)&values, &win);
+        memset(values, 0, 8 * (size_t)count);
+        EXPECT_OK(Accrue_Win_attach(win, MPI_COMM_WORLD));
+        value_add(1, rank_after(harness.rank), 0, win);
+        EXPECT_OK(Accrue_Win_detach(win));
+        EXPECT_EQ(values[0], 1);
+        MPI_Win_free(&win);
+    }
+    MPI_Info_free(&info);
 }
 
 static void a_rank_may_expose_nothing(void)
@@ -317,10 +355,16 @@ static void freeing_an_attached_window_completes_it(void)
     EXPECT_EQ(f.values[0], 7);
     free(f.values);
 
-    f = fixture_attach(ALLOCATED, 8, 8);
-    value_add(7, rank_after(harness.rank), 0, f.win);
-    EXPECT_OK(Accrue_Win_flush_all(f.win));
-    fixture_free(&f);
+    /* Updates are still landing when the host would release the memory. */
+    const int64_t count = harness.tiny ? 1000 : 1 << 19;
+    int64_t *values = values_make(count, 1, 0);
+    for (int i = 0; i < 12; i++) {
+        f = fixture_attach(ALLOCATED, 8 * count, 8);
+        for (int k = 0; k <= i % 3; k++)
+            values_push(values, count, rank_after(harness.rank), 0, MPI_SUM, f.win);
+        fixture_free(&f);
+    }
+    free(values);
 }
 
 static int window_free_late(MPI_Comm comm, int key, void *value, void *extra)
@@ -381,19 +425,19 @@ static void counts_pass_31_bits(void)
 }
 
 /* As Debian sets it up, Open MPI 4.1 cannot create a window on one process. */
-HARNESS_MAIN("1 shm OMPI_MCA_osc=^ucx, "
-             "2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos, 2 shm large",
-             TEST(a_window_may_stay_attached_until_the_end),
-             TEST(updates_take_the_intended_transport),
-             TEST(every_flavor_has_its_own_sizes_and_units),
-             TEST(an_allocated_window_may_have_any_size), TEST(a_rank_may_expose_nothing),
-             TEST(targets_are_the_windows_ranks_whatever_the_communicator),
-             TEST(a_short_sum_follows_a_long_replace), TEST(a_stream_keeps_its_order),
-             TEST(data_is_visible_at_each_notification),
-             TEST(counters_are_separate_and_taken_exactly), TEST(mpi_get_sees_what_was_flushed),
-             TEST(indices_may_repeat_and_count_extents),
-             TEST(replace_takes_mixed_types_and_keeps_their_gaps),
-             TEST(an_origin_inside_its_own_target_is_read_first),
-             TEST(null_targets_and_empty_updates_change_nothing), TEST(windows_come_and_go),
-             TEST(freeing_an_attached_window_completes_it), LARGE_TEST(offsets_pass_32_bits),
-             LARGE_TEST(counts_pass_31_bits))
+HARNESS_MAIN(
+    "1 shm OMPI_MCA_osc=^ucx, "
+    "2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos, 2 shm large",
+    TEST(a_window_may_stay_attached_until_the_end), TEST(updates_take_the_intended_transport),
+    TEST(every_flavor_has_its_own_sizes_and_units), TEST(an_allocated_window_may_have_any_size),
+    TEST(a_window_may_start_anywhere), TEST(parts_that_are_not_shared_are_not_guessed_at),
+    LARGE_TEST(parts_that_are_not_shared_are_not_guessed_at), TEST(a_rank_may_expose_nothing),
+    TEST(targets_are_the_windows_ranks_whatever_the_communicator),
+    TEST(a_short_sum_follows_a_long_replace), TEST(a_stream_keeps_its_order),
+    TEST(data_is_visible_at_each_notification), TEST(counters_are_separate_and_taken_exactly),
+    TEST(mpi_get_sees_what_was_flushed), TEST(indices_may_repeat_and_count_extents),
+    TEST(replace_takes_mixed_types_and_keeps_their_gaps),
+    TEST(an_origin_inside_its_own_target_is_read_first),
+    TEST(null_targets_and_empty_updates_change_nothing), TEST(windows_come_and_go),
+    TEST(freeing_an_attached_window_completes_it), LARGE_TEST(offsets_pass_32_bits),
+    LARGE_TEST(counts_pass_31_bits))

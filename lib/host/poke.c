@@ -1,6 +1,6 @@
 /* Pokes the host MPI by asking after a request that never completes. A probe on a private copy of
  * MPI_COMM_SELF would not do: MPICH answers that without making progress. */
-#include "util/poke.h"
+#include "host/poke.h"
 
 #include "util/error.h"
 

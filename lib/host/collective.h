@@ -2,10 +2,10 @@
  *
  * They wait by testing and yielding. A blocking collective spins, and takes tens of milliseconds
  * when ranks outnumber cores. */
-#ifndef ACCRUE_UTIL_COLLECTIVE_H
-#define ACCRUE_UTIL_COLLECTIVE_H
+#ifndef ACCRUE_HOST_COLLECTIVE_H
+#define ACCRUE_HOST_COLLECTIVE_H
 
-#include "util/error.h"
+#include "host/host.h"
 
 #include <stddef.h>
 

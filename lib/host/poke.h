@@ -1,7 +1,7 @@
 /* Gives the host MPI a turn to make progress, as a call that waits or polls must. Called without
  * the lock. */
-#ifndef ACCRUE_UTIL_POKE_H
-#define ACCRUE_UTIL_POKE_H
+#ifndef ACCRUE_HOST_POKE_H
+#define ACCRUE_HOST_POKE_H
 
 int poke_start(void);
 void poke_stop(void);

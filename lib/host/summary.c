@@ -1,17 +1,17 @@
 /* The summary that ACCRUE_STATS prints at the end of a job. */
+#include "host/lifetime.h"
 #include "util/base.h"
 #include "util/error.h"
 #include "util/lock.h"
 #include "util/stats.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
-/* A rank that never called Accrue has no hook in MPI_Finalize, and will never join in. */
+/* A rank may never join in: it has no hook in MPI_Finalize if it never called Accrue, and another
+   library's clean-up may be holding it up until this rank gets there too. */
 static const int64_t PATIENCE = 5 * (int64_t)SECOND;
-static atomic_bool everyone_joins;
 
 static const struct row {
     enum statistic first;
@@ -37,11 +37,6 @@ static const struct row {
     {STAT_ucx_packets, "transport, ucx", "packets", ""},
 };
 
-void summary_expect_everyone(void)
-{
-    everyone_joins = true;
-}
-
 static void print_table(const char *whose, const int64_t totals[], int64_t peak)
 {
     error_warn("summary of %s", whose);
@@ -60,7 +55,7 @@ static bool wait_for_everyone(MPI_Request requests[2])
     MPI_Status statuses[2];
     int done = 0;
     while (MPI_Testall(2, requests, &done, statuses) == MPI_SUCCESS && !done &&
-           (everyone_joins || clock_now() < deadline))
+           clock_now() < deadline)
         nanosleep(&nap, NULL);
     return done;
 }

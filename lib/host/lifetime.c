@@ -1,10 +1,9 @@
 /* Start-up on first use, and clean-up inside MPI_Finalize. */
-#include "util/lifetime.h"
+#include "host/lifetime.h"
 
 #include "util/base.h"
 #include "util/error.h"
 #include "util/settings.h"
-#include "util/stats.h"
 
 #include <assert.h>
 #include <pthread.h>
@@ -16,27 +15,10 @@ static _Atomic enum phase phase;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void (*cleanups[32])(void);
 static int cleanup_count;
-static void (*_Atomic stages[STAGES])(void);
-
-bool lifetime_is_threaded;
 
 bool lifetime_has_ended(void)
 {
     return phase == ENDED;
-}
-
-void lifetime_at_stage(enum stage stage, void (*cleanup)(void))
-{
-    stages[stage] = cleanup;
-}
-
-bool lifetime_mpi_is_running(void)
-{
-    int initialized = 0;
-    int finalized = 0;
-    MPI_Initialized(&initialized);
-    MPI_Finalized(&finalized);
-    return initialized && !finalized;
 }
 
 /* MPI_Finalize deletes MPI_COMM_SELF's attributes first, while MPI is still usable. */
@@ -45,13 +27,9 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *extra)
     (void)comm, (void)value, (void)extra;
     if (settings.stats)
         summary_print();
-    for (int stage = 0; stage < STAGES; stage++) {
-        void (*cleanup)(void) = stages[stage];
-        if (cleanup)
-            cleanup();
-    }
     while (cleanup_count > 0)
         cleanups[--cleanup_count]();
+    host_forget();
     phase = ENDED;
     return MPI_Comm_free_keyval(&key);
 }
@@ -60,13 +38,11 @@ OUT_OF_LINE static int hook_finalize(void)
 {
     if (phase == RUNNING)
         return MPI_SUCCESS;
-    if (phase == ENDED || !lifetime_mpi_is_running())
+    if (phase == ENDED || !host_is_running())
         return error_set(MPI_ERR_OTHER, "called before MPI_Init or after MPI_Finalize began");
     (void)settings_load(); /* a bad value is reported by each call, collectively where need be */
     int key;
-    int level;
-    TRY_MPI(MPI_Query_thread(&level));
-    lifetime_is_threaded = level == MPI_THREAD_MULTIPLE;
+    TRY(host_identify());
     TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL));
     TRY_MPI(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
     phase = RUNNING;

@@ -1,5 +1,5 @@
 /* The collectives that set-up uses. */
-#include "util/collective.h"
+#include "host/collective.h"
 
 #include <accrue.h>
 #include <limits.h>

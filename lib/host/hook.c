@@ -1,0 +1,128 @@
+/* Finds the definition behind a hook, and puts the hook in front of it if the linker did not. */
+#include "host/hook.h"
+
+#include "util/base.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <mpi.h>
+#include <stdbool.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT };
+#elif defined(__aarch64__)
+enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, ADDRESS_SLOT = R_AARCH64_GLOB_DAT };
+#else
+enum { CALL_SLOT = -1, ADDRESS_SLOT = -2 };
+#endif
+
+static hook_function *look_up(void *scope, const char *name)
+{
+    return (hook_function *)(uintptr_t)dlsym(scope, name);
+}
+
+/* NULL if the library is not loaded. */
+static hook_function *look_up_in_library(const struct hook *hook)
+{
+    Dl_info mpi = {0};
+    if (!hook->library && !dladdr((const void *)(uintptr_t)PMPI_Get_library_version, &mpi))
+        return NULL;
+    void *library = dlopen(hook->library ? hook->library : mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    return library ? look_up(library, hook->name) : NULL;
+}
+
+hook_function *hook_next(struct hook *hook)
+{
+    hook_function *next = atomic_load_explicit(&hook->next, memory_order_relaxed);
+    if (unlikely(!next)) {
+        next = look_up(RTLD_NEXT, hook->name);
+        if (!next)
+            next = look_up_in_library(hook);
+        atomic_store_explicit(&hook->next, next, memory_order_relaxed);
+    }
+    return next;
+}
+
+/* A loaded object's table of addresses, and the names that go with them. */
+struct object {
+    uintptr_t base;
+    uintptr_t entries[DT_NUM];    /* of its dynamic section, by tag */
+    uintptr_t sealed, sealed_end; /* the pages that became read-only once it was linked */
+};
+
+/* Most loaders have added the base to a dynamic section's addresses, but not all. */
+static const void *object_table(const struct object *object, int tag)
+{
+    const uintptr_t address = object->entries[tag];
+    return (const void *)(address < object->base ? object->base + address : address);
+}
+
+static void object_store(const struct object *object, uintptr_t slot, hook_function *function)
+{
+    const uintptr_t size = (uintptr_t)getpagesize();
+    void *page = (void *)(slot & -size);
+    const bool is_sealed = slot >= (object->sealed & -size) && slot < (object->sealed_end & -size);
+    if (is_sealed && mprotect(page, size, PROT_READ | PROT_WRITE) != 0)
+        return;
+    atomic_store((_Atomic(hook_function *) *)slot, function);
+    if (is_sealed)
+        (void)mprotect(page, size, PROT_READ);
+}
+
+static void object_redirect(const struct object *object, int table, int size,
+                            const struct hook *hook)
+{
+    const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
+    const char *names = object_table(object, DT_STRTAB);
+    const Elf64_Rela *slots = object_table(object, table);
+    for (size_t i = 0; i < object->entries[size] / sizeof *slots; i++) {
+        const int64_t type = (int64_t)ELF64_R_TYPE(slots[i].r_info);
+        if ((type == CALL_SLOT || type == ADDRESS_SLOT) &&
+            strcmp(names + symbols[ELF64_R_SYM(slots[i].r_info)].st_name, hook->name) == 0)
+            object_store(object, object->base + slots[i].r_offset, hook->ours);
+    }
+}
+
+static int redirect_calls(struct dl_phdr_info *info, size_t size, void *hook)
+{
+    (void)size;
+    struct object object = {.base = info->dlpi_addr};
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const uintptr_t start = object.base + info->dlpi_phdr[i].p_vaddr;
+        if (info->dlpi_phdr[i].p_type == PT_GNU_RELRO) {
+            object.sealed = start;
+            object.sealed_end = start + info->dlpi_phdr[i].p_memsz;
+        } else if (info->dlpi_phdr[i].p_type == PT_DYNAMIC) {
+            for (const ElfW(Dyn) *entry = (const void *)start; entry->d_tag != DT_NULL; entry++)
+                if (entry->d_tag < DT_NUM)
+                    object.entries[entry->d_tag] = entry->d_un.d_val;
+        }
+    }
+    object_redirect(&object, DT_JMPREL, DT_PLTRELSZ, hook);
+    object_redirect(&object, DT_RELA, DT_RELASZ, hook);
+    return 0;
+}
+
+static int count_loads(struct dl_phdr_info *info, size_t size, void *loads)
+{
+    (void)size;
+    *(unsigned long long *)loads = info->dlpi_adds;
+    return 1;
+}
+
+void hook_enforce(struct hook *hook)
+{
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    if (likely(hook->loads == loads) || CALL_SLOT < 0)
+        return;
+    /* A third definition that comes first is a profiler's, which must stay there. It goes on to the
+       next definition or to the PMPI name, and Accrue has both. */
+    hook_function *first = look_up(dlopen(NULL, RTLD_LAZY), hook->name);
+    if (first != hook->ours && hook_next(hook) && (!first || first == hook_next(hook)))
+        dl_iterate_phdr(redirect_calls, hook);
+    hook->loads = loads;
+}

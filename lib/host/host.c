@@ -1,0 +1,185 @@
+/* The host MPI: which one is running, what it gets wrong, and its error handlers. */
+#include "host/host.h"
+
+#include "util/base.h"
+
+#include <accrue.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct host host = {.self = MPI_COMM_NULL};
+
+static MPI_Errhandler recorder = MPI_ERRHANDLER_NULL;
+static struct interception *innermost;
+
+bool host_is_running(void)
+{
+    int initialized = 0;
+    int finalized = 0;
+    MPI_Initialized(&initialized);
+    MPI_Finalized(&finalized);
+    return initialized && !finalized;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
+static void record_error(MPI_Comm *comm, int *code, ...)
+{
+    (void)comm;
+    if (innermost && innermost->code == MPI_SUCCESS)
+        innermost->code = *code;
+}
+
+/* By PMPI names, which keeps a profiler from seeing the user's handler move. */
+void error_intercept(struct interception *interception, MPI_Comm comm)
+{
+    *interception = (struct interception){.outer = innermost, .comm = comm};
+    innermost = interception;
+    PMPI_Comm_get_errhandler(comm, &interception->users);
+    PMPI_Comm_set_errhandler(comm, recorder);
+}
+
+int error_release(struct interception *interception)
+{
+    innermost = interception->outer;
+    if (interception->comm != MPI_COMM_NULL)
+        PMPI_Comm_set_errhandler(interception->comm, interception->users);
+    PMPI_Errhandler_free(&interception->users);
+    return interception->code;
+}
+
+static bool probe_forgets_errors(void)
+{
+    const char out[2] = {0};
+    char in[2];
+    struct interception interception;
+    error_intercept(&interception, host.self);
+    const int returned =
+        PMPI_Sendrecv(out, 2, MPI_BYTE, 0, 0, in, 1, MPI_BYTE, 0, 0, host.self, MPI_STATUS_IGNORE);
+    return error_release(&interception) != MPI_SUCCESS && returned == MPI_SUCCESS;
+}
+
+static bool probe_overruns_from_self(void)
+{
+    enum { BYTES = 256 * KIB };
+    char *out = calloc(2, BYTES);
+    if (!out)
+        return true;
+    char *in = out + BYTES;
+    out[BYTES - 1] = 1;
+    (void)PMPI_Sendrecv(out, BYTES, MPI_BYTE, 0, 0, in, BYTES / 2, MPI_BYTE, 0, 0, host.self,
+                        MPI_STATUS_IGNORE);
+    const bool overran = in[BYTES - 1];
+    free(out);
+    return overran;
+}
+
+/* Faults that no probe would survive go by name, or by the standard's version: the MPIs that are
+   made from MPICH give it truly, whatever they call themselves. */
+int host_identify(void)
+{
+    static char library[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length, major, minor, level;
+    TRY_MPI(PMPI_Get_library_version(library, &length));
+    TRY_MPI(PMPI_Get_version(&major, &minor));
+    TRY_MPI(PMPI_Query_thread(&level));
+    const bool is_open_mpi = strstr(library, "Open MPI") || strstr(library, "Spectrum MPI");
+    const int standard = 10 * major + minor;
+    host.is_threaded = level == MPI_THREAD_MULTIPLE;
+    host.streams_best_blocking = host.overruns = is_open_mpi;
+    host.raises_on_world = host.hangs_if_apart = !is_open_mpi && standard == 40;
+    host.raises_on_self = strstr(library, "MPICH") && standard > 40;
+    host.may_move_bases = !is_open_mpi && standard <= 40;
+    host.frees_windows_first = !strstr(library, "MPICH");
+
+    /* Unlike a duplicate, this runs none of the user's copy callbacks. */
+    TRY_MPI(PMPI_Comm_split(MPI_COMM_SELF, 0, 0, &host.self));
+    TRY_MPI(PMPI_Comm_set_errhandler(host.self, MPI_ERRORS_RETURN));
+    TRY_MPI(PMPI_Comm_create_errhandler(record_error, &recorder));
+    host.forgets_errors = !is_open_mpi && probe_forgets_errors();
+    host.overruns_from_self = is_open_mpi && probe_overruns_from_self();
+    return MPI_SUCCESS;
+}
+
+void host_forget(void)
+{
+    PMPI_Comm_free(&host.self);
+    PMPI_Errhandler_free(&recorder);
+}
+
+enum handler { HANDLER_FATAL, HANDLER_RETURNS, HANDLER_USERS };
+
+/* Consumes the handle. */
+static enum handler handler_classify(MPI_Errhandler handler)
+{
+    enum handler kind = handler == MPI_ERRORS_ARE_FATAL ? HANDLER_FATAL
+                        : handler == MPI_ERRORS_RETURN  ? HANDLER_RETURNS
+                                                        : HANDLER_USERS;
+#if MPI_VERSION >= 4
+    if (handler == MPI_ERRORS_ABORT)
+        kind = HANDLER_FATAL;
+#endif
+    PMPI_Errhandler_free(&handler);
+    return kind;
+}
+
+static enum handler handler_of(MPI_Comm comm)
+{
+    MPI_Errhandler handler;
+    return PMPI_Comm_get_errhandler(comm, &handler) == MPI_SUCCESS ? handler_classify(handler)
+                                                                   : HANDLER_RETURNS;
+}
+
+bool error_is_fatal(MPI_Comm comm)
+{
+    return handler_of(comm) == HANDLER_FATAL;
+}
+
+/* In MPICH a communicator whose handler was never set looks fatal, but borrows another's. */
+bool error_could_be_lost(MPI_Comm comm)
+{
+    if (likely(!host.forgets_errors) || comm == MPI_COMM_NULL)
+        return false;
+    const enum handler own = handler_of(comm);
+    if (own != HANDLER_FATAL)
+        return own == HANDLER_USERS;
+    return handler_of(MPI_COMM_SELF) == HANDLER_USERS ||
+           (comm != MPI_COMM_WORLD && handler_of(MPI_COMM_WORLD) == HANDLER_USERS);
+}
+
+/* MPI 4 moved such errors from MPI_COMM_WORLD to MPI_COMM_SELF. As in MPICH, a program that has set
+   only the world's handler still gets them there. */
+static MPI_Comm comm_for_strays(void)
+{
+    int major = 0, minor = 0;
+    PMPI_Get_version(&major, &minor);
+    const bool to_self =
+        major >= 4 && (!error_is_fatal(MPI_COMM_SELF) || error_is_fatal(MPI_COMM_WORLD));
+    return to_self ? MPI_COMM_SELF : MPI_COMM_WORLD;
+}
+
+/* A handler gets only the class, so a fatal one would end the job with the cause untold. */
+OUT_OF_LINE int error_raise(MPI_Comm comm, const char *call, int code)
+{
+    if (error_name_call(call, code) == MPI_SUCCESS || !host_is_running())
+        return code;
+    if (comm == MPI_COMM_NULL)
+        comm = comm_for_strays();
+    if (error_is_fatal(comm))
+        error_warn("%s", Accrue_Last_error());
+    MPI_Comm_call_errhandler(comm, code);
+    return code;
+}
+
+int error_raise_win(MPI_Win win, const char *call, int code)
+{
+    if (win == MPI_WIN_NULL)
+        return error_raise(MPI_COMM_NULL, call, code);
+    if (error_name_call(call, code) == MPI_SUCCESS || !host_is_running())
+        return code;
+    MPI_Errhandler handler;
+    if (PMPI_Win_get_errhandler(win, &handler) == MPI_SUCCESS &&
+        handler_classify(handler) == HANDLER_FATAL)
+        error_warn("%s", Accrue_Last_error());
+    MPI_Win_call_errhandler(win, code);
+    return code;
+}

@@ -1,0 +1,79 @@
+/* The host MPI: which one is running, what it gets wrong, and its error handlers.
+ *
+ * All of it is found at run time. The standard ABI and MPICH's both let a program run on another
+ * MPI than the one whose header it saw. Called without the lock. */
+#ifndef ACCRUE_HOST_HOST_H
+#define ACCRUE_HOST_HOST_H
+
+#include "util/error.h"
+
+#include <stdbool.h>
+
+extern struct host {
+    bool is_threaded; /* it provides MPI_THREAD_MULTIPLE */
+
+    /* Open MPI yields by itself when ranks outnumber cores, and before 5.0 only its blocking
+       receive reaches the UCX hook. */
+    bool streams_best_blocking;
+
+    /* A message that is too long is written past the end of a contiguous buffer: Open MPI 4.1 and
+       5.0. From another process the kernel makes that copy, and a page that cannot be written stops
+       it. From the same process it would not. */
+    bool overruns, overruns_from_self;
+
+    /* A request's error is raised on MPI_COMM_WORLD and not on its own communicator: MPICH 4.0 and
+       4.1. */
+    bool raises_on_world;
+
+    /* Later releases raise it on MPI_COMM_SELF, if its communicator has just one process. */
+    bool raises_on_self;
+
+    /* Over TCP, MPI_Finalize hangs if one rank makes progress while another is already closing its
+       connections: MPICH 4.0 and 4.1 (pmodels/mpich PR 6596). They delete MPI_COMM_WORLD's
+       attributes after MPI_COMM_SELF's, and then wait for every rank. */
+    bool hangs_if_apart;
+
+    /* A call returns MPI_SUCCESS once a handler of the user's has seen its error: MPICH 5.0. */
+    bool forgets_errors;
+
+    /* MPI_WIN_BASE may be where UCX's registration starts, before the window: MPICH 4.0. */
+    bool may_move_bases;
+
+    /* MPI_Win_free releases the window's memory before it deletes attributes: Open MPI. */
+    bool frees_windows_first;
+
+    /* A copy of MPI_COMM_SELF that returns errors, for asking what could be refused. */
+    MPI_Comm self;
+} host;
+
+/* For the library's start and end. */
+int host_identify(void);
+void host_forget(void);
+
+/* Between MPI_Init and the end of MPI_Finalize. */
+bool host_is_running(void);
+
+/* Put the public call's name in front of the text, call the object's error handler and return
+   `code`. Both pass MPI_SUCCESS through, and take a null handle for an error that has no object. */
+int error_raise(MPI_Comm comm, const char *call, int code);
+int error_raise_win(MPI_Win win, const char *call, int code);
+
+bool error_is_fatal(MPI_Comm comm);
+
+/* Whether a call on `comm` could fail and still return MPI_SUCCESS. */
+bool error_could_be_lost(MPI_Comm comm);
+
+/* Takes the errors that the host raises on `comm`, until error_release gives the first. The user's
+   handler is set aside meanwhile, so this is only for a process in which no other thread can be
+   calling MPI. If the communicator ceases to exist, set `comm` to null before the release. */
+struct interception {
+    struct interception *outer;
+    MPI_Comm comm;
+    MPI_Errhandler users;
+    int code;
+};
+
+void error_intercept(struct interception *interception, MPI_Comm comm);
+int error_release(struct interception *interception);
+
+#endif
