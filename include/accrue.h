@@ -12,8 +12,12 @@
  * A predefined op takes any datatype that is built from one predefined type on which MPI defines
  * that op. MPI_REPLACE and user ops take any datatype.
  *
+ * A sum is made in the floating-point mode that the thread had when it started the operation, on
+ * whichever thread it runs.
+ *
  * Errors: Calls return MPI_SUCCESS or an MPI error class, after calling the error handler of the
- * communicator or window. Arguments are checked before anything is sent or changed.
+ * communicator or window, or for an error that has neither, the one that MPI would call. Arguments
+ * are checked before anything is sent or changed.
  * Accrue_Last_error gives a text that names the call, the argument and its value; under a fatal
  * handler it is printed. Besides the errors on its own page, a call can give MPI_ERR_NO_MEM,
  * MPI_ERR_ARG for a bad ACCRUE_ setting or a null pointer, and MPI_ERR_OTHER when a transport
@@ -102,10 +106,11 @@ int MPIX_Send_accumulate(const void *buf, MPI_Count count, MPI_Datatype type, in
  *
  * Collective: No.
  * Buffers: The two may overlap in any way, and what is sent is the value on entry. Both are free on
- * return. Overlap makes the host route hold one whole message; the engine needs no such room for
- * MPI_IN_PLACE.
- * Order: Each half matches as its own call does, and the peers need not be in a Sendrecv.
- * Errors: Those of the two calls. If any argument is bad, nothing is sent.
+ * return. Overlap costs room for one whole message, except for MPI_IN_PLACE on the engine. That
+ * holds a few megabytes, unless the incoming message must be taken whole before the outgoing one
+ * can go, or `dest` is more than 12 seconds late. Order: Each half matches as its own call does,
+ * and the peers need not be in a Sendrecv. Errors: Those of the two calls. If any argument is bad,
+ * nothing is sent.
  */
 int MPIX_Sendrecv_accumulate(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
                              int dest, int sendtag, void *recvbuf, MPI_Count recvcount,
@@ -119,7 +124,8 @@ int MPI_Sendrecv_accumulate(const void *sendbuf, MPI_Count sendcount, MPI_Dataty
 /** Duplicate a communicator onto Accrue's engine.
  *
  * Does what MPI_Comm_dup does, for an intracommunicator or an intercommunicator. Accumulate calls
- * on `newcomm` run on the engine, in bounded memory for any op, and pair only with each other.
+ * on `newcomm` run on the engine, and pair only with each other. A message takes bounded memory
+ * there, but one for a user op is held while its receiver is outside Accrue's calls.
  * Ordinary MPI calls also work on it, and never match those. Free it with MPI_Comm_free.
  * MPI_Comm_dup or MPI_Comm_split of it gives an ordinary communicator.
  *
@@ -142,8 +148,9 @@ int Accrue_Comm_dup(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm);
  * even while the other rank is blocked in an ordinary MPI call.
  *
  * Collective: No.
- * Buffers: Until the request completes, a send buffer must not change, and a receive buffer may
- * change at any time. Datatypes may be freed on return; a user op may not.
+ * Buffers: Until the request completes, a send buffer must not change. A receive buffer may
+ * change at any time, so the program must neither write nor read it; ACCRUE_CHECK=on finds writes.
+ * Datatypes, the op and the communicator may be freed on return.
  * Order: Messages match in the order in which the calls were started. Pending receives may overlap
  * each other and lose no update, but are reduced in no fixed order; a halo fixes it.
  * Errors: Those of the blocking call. MPI_ERR_TRUNCATE comes from the call that completes the
@@ -250,8 +257,8 @@ int Accrue_Halo_create_ghosts(int nghosts, const int ghosts[], const int owner_r
  *
  * Collective: Yes, over `comm`, which is any intracommunicator. `info` is as for Accrue_Comm_dup.
  * Buffers: The arrays are free on return.
- * Order: Contributions, this rank's included, are folded in rank order, so all copies end bitwise
- * equal.
+ * Order: Contributions, this rank's included, are folded as MPI_Allreduce orders its operands, the
+ * lowest rank's on the left, so all copies end bitwise equal. MPI_REPLACE gives the last.
  * Errors: Every rank returns the same one: for a negative count or a null array.
  */
 int Accrue_Halo_create_shared(int nentries, const int64_t ids[], MPI_Info info, MPI_Comm comm,
@@ -269,8 +276,7 @@ int Accrue_Halo_create_shared(int nentries, const int64_t ids[], MPI_Info info, 
  *
  * Collective: Yes, over `comm`, which is any intracommunicator. `info` is as for Accrue_Comm_dup.
  * Buffers: The arrays are free on return.
- * Order: Contributions, this rank's included, are folded in rank order, so all copies end bitwise
- * equal.
+ * Order: As for Accrue_Halo_create_shared.
  * Along a periodic axis that every block spans whole, each rank first folds its own opposite faces.
  * Errors: Every rank returns the same one: for a bad `ndims` or `order`, a negative size or period,
  * or ranks that describe different grids.
@@ -280,7 +286,8 @@ int Accrue_Halo_create_grid(int ndims, const int start[], const int sizes[], con
 
 /** Free a halo.
  *
- * Frees the plan and its buffers, and sets `halo` to ACCRUE_HALO_NULL.
+ * Frees the plan and its buffers, and sets `halo` to ACCRUE_HALO_NULL. It may be called after
+ * MPI_Finalize.
  *
  * Collective: No, but every rank should free its own.
  * Errors: MPI_ERR_ARG for a null halo, or one with an exchange in flight.
@@ -356,12 +363,14 @@ int Accrue_Halo_iaccumulate_fields(int nfields, void *const fields[], MPI_Dataty
  * `win` comes from MPI_Win_create, MPI_Win_allocate or MPI_Win_allocate_shared, and `comm` has its
  * group. Sizes and displacement units may differ by rank. An attached window has
  * ACCRUE_WIN_COUNTERS notification counters on each rank, which start at 0. Accrue_Win_detach
- * completes all updates, and comes before MPI_Win_free.
+ * completes all updates. MPI_Win_free does the same for a window that is still attached.
  *
  * Collective: Yes, over the window's group.
- * Buffers: The window's memory may change at any time while it is attached.
+ * Buffers: The window's memory may change at any time while it is attached, in the floating-point
+ * mode of this rank's latest call on the window.
  * Errors: MPI_ERR_COMM if the groups differ. The calls also refuse a dynamic window, a second
- * attach, and a detach of a window that is not attached.
+ * attach, and a detach of a window that is not attached. On MPICH 4.0, attach refuses a window that
+ * was made before the library was loaded.
  */
 int Accrue_Win_attach(MPI_Win win, MPI_Comm comm);
 int Accrue_Win_detach(MPI_Win win);
@@ -440,13 +449,14 @@ int Accrue_Win_fence(MPI_Win win);
 
 /** Allocate or free memory that ranks on the same node can read.
  *
- * Accrue_Alloc_shared takes `size` bytes, which may differ by rank, from an MPI-3 shared window,
+ * Accrue_Alloc_shared takes `size` bytes, which may differ by rank, from the node's shared memory,
  * and stores their address in the pointer that `baseptr` points to. It is ordinary memory. When an
  * engine send or a halo's source lies in it, a receiver on the same node reduces straight from it,
  * without a copy. No result changes. Accrue_Free_shared takes that address.
  *
  * Collective: Both are, over `comm`.
- * Buffers: The memory lasts until it is freed, which needs every operation on it to be complete.
+ * Buffers: The memory lasts until it is freed, which needs every operation on it to be complete. It
+ * outlives `comm` and MPI_Finalize, after which freeing it is local.
  * Errors: MPI_ERR_NO_MEM on every rank if shared memory is short. MPI_ERR_COMM, and MPI_ERR_ARG for
  * a negative `size` or for a `base` that did not come from Accrue_Alloc_shared.
  */
@@ -461,7 +471,8 @@ int Accrue_Free_shared(void *base);
  * first error, and a call that succeeds does not clear it.
  *
  * Collective: No.
- * Buffers: The text belongs to the library, and lasts until this thread's next Accrue call.
+ * Buffers: The text belongs to the library, and lasts until this thread's next Accrue call or its
+ * end.
  */
 const char *Accrue_Last_error(void);
 
