@@ -19,8 +19,9 @@ for ranks in 1 2 3 4; do
     # Open MPI 4.1 as Debian sets it up has no MPI_Win_create for a lone rank.
     [ $ranks = 1 ] || check $ranks prototypes/push 200 2
 done
-check 2 prototypes/bench/bench -t 0 -M 5000 bystander exchange memory faces ghosts shared grid setup \
-    survey accumulate allocated stream notify
+check 2 prototypes/bench/bench -t 0 -M 5000 all
+check 2 prototypes/bench/bench -t 0 -m 1M -M 1M exchange # repeated on huge pages
+check 3 prototypes/bench/bench -t 0 -M 64 crowd
 
 echo "tally: $passed passed, $failed failed"
 [ $failed = 0 ]

@@ -51,7 +51,8 @@ struct outcome {
     bool right;
 };
 
-/* The time is that of the quickest step, since the first pays for setting up. */
+/* The time is that of the quickest step, since the first pays for setting up. A step includes the
+ * write of the forces, which is slower after another core has read them. */
 static struct outcome way_run(enum way way, const struct exchange *x, int steps, MPI_Comm engine)
 {
     for (int i = 0; i < x->count; i++)
@@ -61,10 +62,10 @@ static struct outcome way_run(enum way way, const struct exchange *x, int steps,
     const int rank = world_rank();
     double quickest = 0;
     for (int step = 0; step < steps; step++) {
-        for (int i = 0; i < x->count; i++)
-            x->outgoing[i] = force_of(rank, step, i);
         MPI_Barrier(MPI_COMM_WORLD);
         const double start = MPI_Wtime();
+        for (int i = 0; i < x->count; i++)
+            x->outgoing[i] = force_of(rank, step, i);
         if (way == BY_HAND)
             exchange_by_hand(x, scratch);
         else
@@ -94,7 +95,7 @@ int main(int argc, char *argv[])
 
     world_print("Force exchange: %d atoms (%.1f MiB) a rank, %d ranks\n", atoms,
                 8.0 * x.count / MIB, ranks);
-    world_print("%-24s %12s %9s %14s\n", "", "exchange", "speed-up", "extra memory");
+    world_print("%-24s %12s %9s %14s\n", "", "whole step", "speed-up", "extra memory");
     struct outcome outcomes[WAYS];
     bool right = true;
     for (enum way way = BY_HAND; way < WAYS; way++) {

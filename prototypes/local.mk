@@ -14,7 +14,8 @@ prototypes_md_md_SOURCES = $(support_sources) \
 	prototypes/md/system.c
 
 TESTS += prototypes/check.sh
-EXTRA_DIST += prototypes/check.sh prototypes/bench/report
+EXTRA_DIST += prototypes/check.sh prototypes/bench/report prototypes/bench/page.awk \
+	prototypes/bench/plot.awk
 
 demo_launch = MPIEXEC='$(MPIEXEC)' $(srcdir)/tests/harness/launch 2
 demo: prototypes/md/md prototypes/forces
@@ -24,25 +25,17 @@ demo: prototypes/md/md prototypes/forces
 noinst_PROGRAMS += prototypes/bench/bench
 prototypes_bench_bench_SOURCES = $(support_sources) \
 	prototypes/bench/bench.h \
-	prototypes/bench/bystander.c \
-	prototypes/bench/crowd.c \
-	prototypes/bench/exchange.c \
-	prototypes/bench/faces.c \
+	prototypes/bench/datatypes.c \
 	prototypes/bench/forest.c \
 	prototypes/bench/forest.h \
-	prototypes/bench/ghosts.c \
+	prototypes/bench/halos.c \
 	prototypes/bench/loops.c \
 	prototypes/bench/loops.h \
 	prototypes/bench/main.c \
 	prototypes/bench/measure.c \
-	prototypes/bench/memory.c \
+	prototypes/bench/messages.c \
 	prototypes/bench/one_sided.c \
-	prototypes/bench/reductions.c \
-	prototypes/bench/reductions.h \
-	prototypes/bench/scaling.c \
-	prototypes/bench/shared.c \
-	prototypes/bench/survey.c \
-	prototypes/bench/table.c
+	prototypes/bench/workspace.c
 prototypes_bench_bench_LDADD = $(LDADD) $(PETSC_LIBS)
 prototypes/bench/forest.o: CPPFLAGS += $(PETSC_CFLAGS:-I%=-isystem %)
 

@@ -1,88 +1,109 @@
-/* The benchmark's framework. A suite describes a table of contenders and then its cases; the
- * framework checks the results, takes the times and prints. Every call here is collective. */
+/* The benchmark's framework. A suite describes a case and its contenders; the framework gives each
+ * its own buffers, checks the results, times whole steps and prints rows. Calls are collective. */
 #ifndef ACCRUE_BENCH_BENCH_H
 #define ACCRUE_BENCH_BENCH_H
 
-#include "../support.h"
 #include "loops.h"
 
 #include <accrue.h>
-#include <stdio.h>
 
-enum { MAX_CONTENDERS = 8, LABEL_SIZE = 48 };
+enum { MAX_CONTENDERS = 5 };
 
 enum role {
-    BASELINE,  /* a plain-MPI way; each case's ratios are taken against the fastest of these */
-    SUBJECT,   /* an Accrue way, which gets a ratio column */
-    REFERENCE, /* shown beside them */
-    FLOOR      /* the local work alone: shown, but its result is not checked */
+    SUBJECT,  /* compared with the fastest baseline */
+    BASELINE, /* also gets a scratch buffer */
+    REFERENCE /* compared only with its `versus` */
 };
 
+enum route {
+    PLAIN,  /* no Accrue */
+    HOST,   /* MPI_COMM_WORLD */
+    ENGINE, /* a communicator from Accrue_Comm_dup */
+    SHARED, /* the same, and the source comes from Accrue_Alloc_shared */
+    DIRECT  /* as SHARED, but read in place whatever ACCRUE_DIRECT_MIN says */
+};
+
+/* What one contender works on. No other touches it, so none finds its buffers warmed or taken. */
+struct workspace {
+    double *source, *result, *scratch;
+    enum route route;
+    MPI_Comm comm;
+    MPI_Win window;
+    Accrue_Halo halo; /* freed with the workspace */
+    int step;
+};
+
+typedef void action(struct workspace *own);
+
+/* A list of these ends with one that has no name. The first one's result is the right one. */
 struct contender {
     const char *name;
     enum role role;
-    void (*run)(void);         /* one operation, complete on this rank when it returns */
-    void (*rewrite)(int step); /* replaces the case's, if it sends from other memory */
-    const char *versus;        /* a contender to take one more ratio against */
+    enum route route;
+    action *run;        /* a step, after its write */
+    action *finish;     /* optional: ends a series of steps, inside the timer */
+    const char *versus; /* optional: another contender to compare with */
 };
 
-struct table {
-    const char *name;
-    const char *title; /* says what the numbers are; measured cases are in microseconds */
-    struct contender contenders[MAX_CONTENDERS]; /* the first one's result is the right one */
-    bool worst_first;
-};
+enum window { NO_WINDOW, CREATED, ALLOCATED };
 
+/* One case. Only `group` is required. */
 struct trial {
-    char label[LABEL_SIZE];
-    MPI_Count bytes;           /* that one run sends */
-    void (*rewrite)(int step); /* gives the send buffer new values before each run; may be NULL */
-    void *result;              /* what a run changes, which must be the same for all contenders */
-    MPI_Count result_bytes;
-    int operations;  /* in one run, if more than one: times are for each */
-    unsigned absent; /* bit k is set if contender k does not take part */
-    bool singly;     /* never run back to back, as when the ranks do unlike things */
+    const char *group; /* the cases that share a line in the summary */
+    char label[64];
+    MPI_Count bytes;        /* sent in a step: the size of the source and the scratch buffer */
+    MPI_Count result_bytes; /* if not the same */
+    enum window window;     /* over the result, and attached unless the route is PLAIN */
+    action *open;           /* completes a new workspace */
+    action *write;          /* starts a step, if what is sent is not the whole source */
+    action *pause;          /* precedes each step, outside the timer */
+    action *check;          /* replaces the comparison of results */
+    int least_steps;        /* in a sample */
+    double earlier;         /* the time of a baseline that could not take turns */
+    bool memory;            /* measure the first step's memory, and no time */
+    bool small_pages;       /* do not repeat a long case on huge pages */
 };
 
 struct options {
     double seconds; /* to spend on a case */
     MPI_Count min_bytes, max_bytes;
-    const char *pattern; /* that labels must contain */
-    FILE *rows;          /* on rank 0, for tab-separated results */
+    const char *pattern; /* that a label or its group must contain */
+    const char *suite;   /* now running */
 };
 
 extern struct options options;
+/* The other rank of two. */
+extern int peer;
 
 /* Labels the trial. False if the command line leaves it out, so call this before any set-up. */
 __attribute__((format(printf, 3, 4))) bool trial_select(struct trial *trial, MPI_Count bytes,
                                                         const char *format, ...);
+/* Prints the rows, and returns the first contender's figure. Ends the job on a wrong result. */
+double trial_run(const struct trial *next, const struct contender contenders[]);
+
+/* False if huge pages were asked for and the kernel gave too few. Free it even then. */
+bool workspace_create(struct workspace *own, const struct trial *trial,
+                      const struct contender *contender, bool huge);
+void workspace_free(struct workspace *own, const struct trial *trial);
+
+/* Made at the first call, so that a suite can run before Accrue has started. */
+MPI_Comm route_comm(enum route route);
+void routes_free(void);
 
 /* "8 B", "16 KiB" and so on. The text lasts until the next call. */
 const char *size_text(MPI_Count bytes);
-
-/* Gives each contender's median in microseconds, or NAN. Ends the job if results differ. */
-void trial_measure(const struct trial *trial, const struct contender contenders[], int count,
-                   double medians[]);
-
-/* Sorts the values. */
-double median_take(double values[], int count);
-
-void table_begin(const struct table *next);
-void table_measure(const struct trial *trial);
-/* A row that the suite measured itself: a value, or NAN, for each contender. */
-void table_add(const struct trial *trial, const double values[]);
-void table_end(void);
-
-/* The other rank of two. */
-extern int peer;
-/* MPI_COMM_WORLD's duplicate on Accrue's engine, made at the first call. */
-MPI_Comm engine_comm(void);
+void compute_for(double seconds);
 /* A new committed type of `width` doubles. */
 MPI_Datatype entry_type(int width);
 
 static inline MPI_Count doubles_bytes(MPI_Count count)
 {
     return count * (MPI_Count)sizeof(double);
+}
+
+static inline MPI_Count trial_result_bytes(const struct trial *trial)
+{
+    return trial->result_bytes ? trial->result_bytes : trial->bytes;
 }
 
 /* Plain MPI's exchange with the peer. */
@@ -92,27 +113,17 @@ static inline void doubles_swap(const double *outgoing, double *incoming, int co
                  MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-/* Adds a row to the survey's table. A way that does not apply is NULL. */
-void survey_measure(const struct trial *trial, void (*plain)(void), void (*host)(void),
-                    void (*on_engine)(void));
-void survey_halos(void);
-
-void suite_exchange(void);
-void suite_memory(void);
-void suite_faces(void);
-void suite_ghosts(void);
-void suite_shared(void);
-void suite_grid(void);
-void suite_setup(void);
-void suite_scaling(void);
-void suite_survey(void);
-void suite_accumulate(void);
-void suite_allocated(void);
-void suite_stream(void);
-void suite_notify(void);
-void suite_busy(void);
-void suite_crowd(void);
 void suite_bystander(void);
+void suite_exchange(void);
+void suite_datatypes(void);
+void suite_forms(void);
+void suite_crowd(void);
+void suite_halos(void);
+void suite_setup(void);
+void suite_onesided(void);
+void suite_memory(void);
 void suite_fortran(void);
+/* The halos' part of the memory suite. */
+void halos_weigh(void);
 
 #endif

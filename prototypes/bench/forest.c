@@ -10,7 +10,6 @@
 
 static PetscSF forest;
 static PetscSFNode *remotes;
-static PetscInt roots, leaves;
 
 static void petsc_check(PetscErrorCode code)
 {
@@ -35,25 +34,19 @@ static void petsc_start(void)
     MPI_Comm_free_keyval(&key);
 }
 
-static PetscSF forest_build(void)
-{
-    PetscSF made;
-    petsc_check(PetscSFCreate(PETSC_COMM_WORLD, &made));
-    petsc_check(
-        PetscSFSetGraph(made, roots, leaves, NULL, PETSC_USE_POINTER, remotes, PETSC_USE_POINTER));
-    petsc_check(PetscSFSetUp(made));
-    return made;
-}
-
-void forest_create(int nowned, int nghosts, const int owners[])
+void forest_build(int nowned, int nghosts, const int owners[])
 {
     petsc_start();
-    roots = nowned;
-    leaves = nghosts;
-    remotes = memory_allocate(nghosts, sizeof *remotes);
-    for (int i = 0; i < nghosts; i++)
-        remotes[i] = (PetscSFNode){.rank = peer, .index = owners[i]};
-    forest = forest_build();
+    if (!remotes) {
+        remotes = memory_allocate(nghosts, sizeof *remotes);
+        for (int i = 0; i < nghosts; i++)
+            remotes[i] = (PetscSFNode){.rank = peer, .index = owners[i]};
+    }
+    petsc_check(PetscSFDestroy(&forest));
+    petsc_check(PetscSFCreate(PETSC_COMM_WORLD, &forest));
+    petsc_check(PetscSFSetGraph(forest, nowned, nghosts, NULL, PETSC_USE_POINTER, remotes,
+                                PETSC_USE_POINTER));
+    petsc_check(PetscSFSetUp(forest));
 }
 
 void forest_reduce(const double *ghosts, double *owned, MPI_Datatype entry)
@@ -62,16 +55,12 @@ void forest_reduce(const double *ghosts, double *owned, MPI_Datatype entry)
     petsc_check(PetscSFReduceEnd(forest, entry, ghosts, owned, MPI_SUM));
 }
 
-void forest_rebuild(void)
-{
-    PetscSF made = forest_build();
-    petsc_check(PetscSFDestroy(&made));
-}
-
 void forest_free(void)
 {
-    petsc_check(PetscSFDestroy(&forest));
+    if (forest)
+        petsc_check(PetscSFDestroy(&forest));
     free(remotes);
+    remotes = NULL;
 }
 
 #endif

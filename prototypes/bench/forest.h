@@ -4,11 +4,10 @@
 
 #include <mpi.h>
 
-/* Ghost i belongs to entry owners[i] of the peer's `nowned`. Sets up the forest that reduces. */
-void forest_create(int nowned, int nghosts, const int owners[]);
+/* Ghost i belongs to entry owners[i] of the peer's `nowned`. Replaces the forest with a new one,
+ * of the same graph until forest_free. */
+void forest_build(int nowned, int nghosts, const int owners[]);
 void forest_reduce(const double *ghosts, double *owned, MPI_Datatype entry);
-/* Makes, sets up and destroys another forest of the same graph. */
-void forest_rebuild(void);
 void forest_free(void);
 
 #endif

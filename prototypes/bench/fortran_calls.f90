@@ -5,12 +5,6 @@ module fortran_calls
   use accrue_f08
   implicit none
 
-  type, bind(C) :: job
-    type(c_ptr) :: terms, sums
-    integer(c_int) :: count, peer, comm, win
-  end type
-
-  integer, parameter :: updates = 64
   integer(MPI_ADDRESS_KIND), parameter :: disp = 0
   double precision, pointer, asynchronous :: terms(:), sums(:)
   integer :: n, peer, offsets(2)
@@ -21,15 +15,16 @@ module fortran_calls
 
 contains
 
-  subroutine fortran_begin(given) bind(C)
-    type(job), intent(in) :: given
+  subroutine fortran_begin(source, result, count, partner, comm_value, win_value) bind(C)
+    type(c_ptr), value :: source, result
+    integer(c_int), value :: count, partner, comm_value, win_value
     integer :: i
-    n = given%count
-    peer = given%peer
-    comm%MPI_VAL = given%comm
-    win%MPI_VAL = given%win
-    call c_f_pointer(given%terms, terms, [n])
-    call c_f_pointer(given%sums, sums, [n])
+    n = count
+    peer = partner
+    comm%MPI_VAL = comm_value
+    win%MPI_VAL = win_value
+    call c_f_pointer(source, terms, [n])
+    call c_f_pointer(result, sums, [n])
     offsets = [1, n + 1]
     in_order = [(i, i = 1, n)]
     scattered = mod((in_order - 1) * 37, n) + 1
@@ -46,13 +41,6 @@ contains
         MPI_DOUBLE_PRECISION, MPI_SUM, peer, 0, comm, MPI_STATUS_IGNORE)
   end subroutine
 
-  subroutine fortran_send_recv() bind(C)
-    if (peer == 1) call MPIX_Send_accumulate(terms, n, MPI_DOUBLE_PRECISION, peer, 0, comm)
-    call MPIX_Recv_accumulate(sums, n, MPI_DOUBLE_PRECISION, MPI_SUM, peer, 0, comm, &
-        MPI_STATUS_IGNORE)
-    if (peer == 0) call MPIX_Send_accumulate(terms, n, MPI_DOUBLE_PRECISION, peer, 0, comm)
-  end subroutine
-
   subroutine fortran_nonblocking() bind(C)
     type(Accrue_Request) :: requests(2)
     call MPIX_Irecv_accumulate(sums, n, MPI_DOUBLE_PRECISION, MPI_SUM, peer, 0, comm, requests(1))
@@ -60,26 +48,13 @@ contains
     call Accrue_Waitall(2, requests, MPI_STATUSES_IGNORE)
   end subroutine
 
-  subroutine fortran_halo_accumulate() bind(C)
+  subroutine fortran_halo() bind(C)
     call Accrue_Halo_accumulate(terms, sums, MPI_DOUBLE_PRECISION, MPI_SUM, halo)
   end subroutine
 
-  subroutine fortran_halo_update() bind(C)
-    call Accrue_Halo_update(terms, sums, MPI_DOUBLE_PRECISION, halo)
-  end subroutine
-
-  subroutine fortran_halo_set_lists() bind(C)
+  subroutine fortran_set_lists() bind(C)
     call Accrue_Halo_set_lists(offsets, in_order, offsets, scattered, halo)
-    call fortran_halo_accumulate()
-  end subroutine
-
-  subroutine fortran_accumulate() bind(C)
-    integer :: i
-    do i = 1, updates
-      call Accrue_Accumulate(terms, n, MPI_DOUBLE_PRECISION, peer, disp, n, MPI_DOUBLE_PRECISION, &
-          MPI_SUM, win)
-    end do
-    call Accrue_Win_flush(peer, win)
+    call fortran_halo()
   end subroutine
 
   subroutine fortran_indexed() bind(C)

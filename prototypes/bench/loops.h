@@ -1,35 +1,31 @@
-/* The hand-written loops of the baselines, and the index lists that they walk. */
+/* The hand-written loops of the baselines, and the writes that start a step. */
 #ifndef ACCRUE_BENCH_LOOPS_H
 #define ACCRUE_BENCH_LOOPS_H
 
 #include "../support.h"
 
-/* Part of a cubic array of doubles in C order. */
-struct box {
-    int edge; /* of the array */
-    int start[3], size[3];
-};
-
 /* Small whole numbers, so that sums are exact in any order. They differ by rank and by step. */
 void doubles_write(double *values, MPI_Count count, int step);
-void doubles_add(double *restrict sums, const double *restrict terms, MPI_Count count);
 
-/* Entry i of `packed` goes with entry list[i] of `array`. An entry is 1 or 3 doubles wide. */
-void list_pack(double *restrict packed, const double *restrict array, const int list[], int count,
-               int width);
-void list_add(double *restrict array, const double *restrict packed, const int list[], int count,
-              int width);
-void list_store(double *restrict array, const double *restrict packed, const int list[], int count,
-                int width);
+/* result[i] = terms[i] op result[i] */
+typedef void reduce_loop(void *restrict result, const void *restrict terms, int count);
+reduce_loop double_sum, double_product, double_max, double_blend, float_sum, complex_sum, int_sum,
+    int64_max, byte_xor, pair_maxloc;
 
-/* `count` different indices below count * spacing, the same on all ranks. Use free. */
-int *list_create(int count, int spacing, bool shuffled, int seed);
+/* Part of an array of doubles: listed entries, or else a box of a cube in C order. */
+struct part {
+    int *list;
+    int entries, width; /* an entry is 1 or 3 doubles wide */
+    int edge, start[3], size[3];
+};
 
-int box_count(const struct box *box);
-void box_pack(double *restrict packed, const double *restrict array, const struct box *box);
-void box_add(double *restrict array, const double *restrict packed, const struct box *box);
-void box_store(double *restrict array, const double *restrict packed, const struct box *box);
-/* Both the box and its copy `distance` doubles on become their sum. */
-void box_fold(double *array, const struct box *box, int distance);
+/* One entry in each `spacing`, the same on all ranks for one seed. Free its list. */
+struct part part_create(int entries, int width, int spacing, bool shuffled, int seed);
+int part_doubles(const struct part *part);
+void part_write(double *array, const struct part *part, int step);
+void part_pack(double *restrict packed, const double *restrict array, const struct part *part);
+void part_add(double *restrict array, const double *restrict packed, const struct part *part);
+/* Both the part and its copy `distance` doubles on become their sum. */
+void part_fold(double *array, const struct part *part, int distance);
 
 #endif

@@ -1,41 +1,38 @@
-/* Checks and times one case. Contenders take turns in short samples, since the machine's speed
- * drifts, and each is given the median of its samples. */
+/* Checks, times and prints one case. A step includes the write of what it sends: once another core
+ * has read a buffer, its owner's next write is slower, and a timer around the call would miss that.
+ * The machine's speed drifts, so contenders take turns, and a gain is the median over the rounds.
+ */
 #include "bench.h"
 
+#include <malloc.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    MIN_ROUNDS = 3,
-    AIMED_ROUNDS = 15,
-    MAX_ROUNDS = 255,
-    MAX_SINGLE_RUNS = 256,
-    /* Up to here a rewrite is too brief to skew the ranks, and a run too brief to time alone. */
-    BATCH_BYTES = 4096
-};
+enum { MIN_ROUNDS = 3, AIMED_ROUNDS = 15, MAX_ROUNDS = 255, LONG_BYTES = 1 << 20 };
 
 /* A sample this long lets the caches settle; in a longer one the machine drifts. */
 static const double longest_sample = 2e-3;
-/* A run longer than this finds nothing in cache from the one before, so needs no warming. */
-static const double cold_run = 10e-3;
+/* A step longer than this finds nothing in cache from the one before, so needs no warming. */
+static const double cold_step = 10e-3;
 
 struct entrant {
-    void (*run)(void);
-    void (*rewrite)(int step);
-    double pace; /* wall time for a run, with its rewrite; equal on all ranks */
-    double seconds[MAX_ROUNDS];
-    int samples;
-    bool singly, retired;
+    const struct contender *contender;
+    struct workspace own;
+    double pace; /* wall time of a step; equal on all ranks */
+    double samples[MAX_ROUNDS];
+    double value; /* microseconds, or MiB */
 };
 
-static int step;
-static double clock_offset; /* from rank 0's clock to mine */
-static double clock_cost;
+static const struct trial *trial;
+static struct entrant entrants[MAX_CONTENDERS];
+static int count, rounds;
 
-static void nothing_rewrite(int unused)
+void compute_for(double seconds)
 {
-    (void)unused;
+    for (const double end = clock_now() + seconds; clock_now() < end;)
+        continue;
 }
 
 static int doubles_compare(const void *left, const void *right)
@@ -44,92 +41,44 @@ static int doubles_compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-double median_take(double values[], int count)
+/* Over the rounds, of one entrant's samples, or of their ratios to another's. */
+static double samples_median(const struct entrant *entrant, const struct entrant *divisor)
 {
-    qsort(values, (size_t)count, sizeof values[0], doubles_compare);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+    double values[MAX_ROUNDS];
+    for (int i = 0; i < rounds; i++)
+        values[i] = entrant->samples[i] / (divisor ? divisor->samples[i] : 1);
+    qsort(values, (size_t)rounds, sizeof values[0], doubles_compare);
+    return (values[(rounds - 1) / 2] + values[rounds / 2]) / 2;
 }
 
-/* Asks rank 0 the time. On one host the answer falls inside the round trip: the offset is 0. */
-static void clock_align(void)
+/* Microseconds a step on the slowest rank, for steps that run back to back. */
+static double sample_take(struct entrant *entrant, int steps)
 {
-    double quickest = INFINITY;
-    for (int i = 0; i < 8; i++) {
-        const double asked = clock_now();
-        MPI_Barrier(MPI_COMM_WORLD);
-        double answer = clock_now();
-        MPI_Bcast(&answer, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
-        const double answered = clock_now();
-        if (answered - asked < quickest) {
-            quickest = answered - asked;
-            clock_offset =
-                answer >= asked && answer <= answered ? 0 : asked + quickest / 2 - answer;
-        }
-    }
-    double costs[15];
-    for (int i = 0; i < LENGTH(costs); i++) {
-        const double before = clock_now();
-        costs[i] = clock_now() - before;
-    }
-    clock_cost = median_take(costs, LENGTH(costs));
-}
-
-/* Each run follows its rewrite and a barrier, and lasts from the last rank's start to the last
- * rank's end. So neither the rewrite nor the skew that it causes is counted. */
-static double sample_singly(const struct entrant *entrant, int runs)
-{
-    double times[MAX_SINGLE_RUNS][2];
-    for (int i = 0; i < runs; i++) {
-        entrant->rewrite(++step);
-        MPI_Barrier(MPI_COMM_WORLD);
-        times[i][0] = clock_now() - clock_offset;
-        entrant->run();
-        times[i][1] = clock_now() - clock_offset - clock_cost;
-    }
-    MPI_Allreduce(MPI_IN_PLACE, times, 2 * runs, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    double total = 0;
-    for (int i = 0; i < runs; i++)
-        total += times[i][1] - times[i][0];
-    return total / runs;
-}
-
-/* Runs go back to back under one reading of the clock, less the time of the rewrites alone. */
-static double sample_batch(const struct entrant *entrant, int runs)
-{
-    const double before = clock_now();
-    for (int i = 0; i < runs; i++)
-        entrant->rewrite(++step);
-    const double rewrites = clock_now() - before;
+    struct workspace *own = &entrant->own;
     MPI_Barrier(MPI_COMM_WORLD);
+    const double before = clock_now();
+    if (trial->pause)
+        trial->pause(own);
     const double start = clock_now();
-    for (int i = 0; i < runs; i++) {
-        entrant->rewrite(++step);
-        entrant->run();
+    for (int i = 0; i < steps; i++) {
+        own->step++;
+        if (trial->write)
+            trial->write(own);
+        else
+            doubles_write(own->source, trial->bytes / doubles_bytes(1), own->step);
+        entrant->contender->run(own);
     }
-    return world_max(clock_now() - start - rewrites) / runs;
+    if (entrant->contender->finish)
+        entrant->contender->finish(own);
+    const double end = clock_now();
+    entrant->pace = world_max(end - before) / steps;
+    return 1e6 * world_max(end - start) / steps;
 }
 
-static double sample_take(struct entrant *entrant, int runs)
+static uint64_t result_digest(const struct workspace *own)
 {
-    const double start = clock_now();
-    const double seconds = (entrant->singly ? sample_singly : sample_batch)(entrant, runs);
-    entrant->pace = world_max(clock_now() - start) / runs;
-    return fmax(seconds, 1e-9);
-}
-
-static void entrant_sample(struct entrant *entrant, double duration)
-{
-    const double most = entrant->singly ? MAX_SINGLE_RUNS : 1e5;
-    const int runs = (int)fmax(1, fmin(most, duration / entrant->pace));
-    if (entrant->pace < cold_run)
-        sample_take(entrant, 1 + runs / 8);
-    entrant->seconds[entrant->samples++] = sample_take(entrant, runs);
-}
-
-static uint64_t result_digest(const struct trial *trial)
-{
-    const unsigned char *bytes = trial->result;
-    const size_t size = (size_t)trial->result_bytes;
+    const unsigned char *bytes = (const unsigned char *)own->result;
+    const size_t size = (size_t)trial_result_bytes(trial);
     uint64_t digest = 0;
     for (size_t at = 0; at + sizeof(uint32_t) <= size; at += sizeof(uint32_t)) {
         uint32_t word;
@@ -139,87 +88,122 @@ static uint64_t result_digest(const struct trial *trial)
     return digest;
 }
 
-static void result_reset(const struct trial *trial)
+/* Takes two steps from a fixed state, since the second can take a path that the first prepared.
+ * They also leave every page resident. */
+static void entrant_prove(struct entrant *entrant)
 {
-    doubles_write(trial->result, trial->result_bytes / (MPI_Count)sizeof(double), 0);
-    if (trial->result_bytes % (MPI_Count)sizeof(double) != 0)
-        world_fail("%s: the result is not a whole number of 8-byte words", trial->label);
-}
-
-/* Runs once from a fixed state and returns the result's digest. A long first run is as good a
- * sample as any, and is the only one of a reference that would take the whole case's time. */
-static uint64_t entrant_prove(struct entrant *entrant, const struct trial *trial, enum role role)
-{
-    result_reset(trial);
-    step = 0;
-    entrant->seconds[0] = sample_take(entrant, 1);
-    entrant->retired = role == REFERENCE && entrant->pace > fmax(options.seconds, cold_run);
-    entrant->samples = entrant->retired;
-    MPI_Barrier(MPI_COMM_WORLD);
-    return result_digest(trial);
-}
-
-static void entrants_prove(struct entrant entrants[], const struct trial *trial,
-                           const struct contender contenders[], int count)
-{
-    result_reset(trial);
-    const uint64_t untouched = result_digest(trial);
-    const char *judge = NULL;
-    uint64_t expected = 0;
-    for (int k = 0; k < count; k++) {
-        if (entrants[k].retired)
-            continue;
-        const uint64_t digest = entrant_prove(&entrants[k], trial, contenders[k].role);
-        if (!judge) {
-            judge = contenders[k].name;
-            expected = digest;
-        } else if (contenders[k].role != FLOOR && digest != expected) {
-            world_fail("%s: \"%s\" and \"%s\" give different results", trial->label,
-                       contenders[k].name, judge);
-        }
+    static uint64_t expected;
+    struct workspace *own = &entrant->own;
+    doubles_write(own->result, trial_result_bytes(trial) / doubles_bytes(1), 0);
+    const uint64_t untouched = result_digest(own);
+    if (trial->memory) {
+        /* Otherwise memory that was freed earlier would be used again unseen. */
+        malloc_trim(0);
+        memory_peak_reset();
+        sample_take(entrant, 1);
+        entrant->value = world_max(memory_peak_rise());
+    } else {
+        sample_take(entrant, 1);
+        sample_take(entrant, 1);
     }
-    if (judge && trial->result && world_max(expected != untouched) == 0)
-        world_fail("%s: \"%s\" changed nothing", trial->label, judge);
+    if (trial->check) {
+        trial->check(own);
+        return;
+    }
+    const uint64_t digest = result_digest(own);
+    if (entrant == entrants)
+        expected = digest;
+    if (digest != expected)
+        world_fail("%s, %s: \"%s\" and \"%s\" give different results", trial->group, trial->label,
+                   entrant->contender->name, entrants->contender->name);
+    if (world_max(digest != untouched) == 0)
+        world_fail("%s, %s: a step changes nothing", trial->group, trial->label);
 }
 
-static void entrants_race(struct entrant entrants[], int count)
+static void entrants_race(void)
 {
     const double duration = fmin(longest_sample, options.seconds / (count * AIMED_ROUNDS));
     const double start = clock_now();
-    for (int round = 0; round < MAX_ROUNDS; round++) {
-        if (round >= MIN_ROUNDS && world_max(clock_now() - start) > options.seconds)
+    for (rounds = 0; rounds < MAX_ROUNDS; rounds++) {
+        if (rounds >= MIN_ROUNDS && world_max(clock_now() - start) > options.seconds)
             break;
         for (int turn = 0; turn < count; turn++) {
-            struct entrant *entrant = &entrants[round % 2 ? count - 1 - turn : turn];
-            if (!entrant->retired)
-                entrant_sample(entrant, duration);
+            struct entrant *entrant = &entrants[rounds % 2 ? count - 1 - turn : turn];
+            const double fit = trial->pause ? 1 : fmin(1e5, duration / entrant->pace);
+            const int steps = (int)fmax(fmax(1, trial->least_steps), fit);
+            if (entrant->pace < cold_step)
+                sample_take(entrant, 2 + steps / 8);
+            entrant->samples[rounds] = sample_take(entrant, steps);
         }
     }
+    for (int k = 0; k < count; k++)
+        entrants[k].value = samples_median(&entrants[k], NULL);
 }
 
-void trial_measure(const struct trial *trial, const struct contender contenders[], int count,
-                   double medians[])
+static void row_print(const struct entrant *entrant, bool huge, const char *against, double gain)
 {
-    struct entrant entrants[MAX_CONTENDERS];
-    bool rewrites = trial->rewrite;
-    for (int k = 0; k < count; k++)
-        rewrites = rewrites || contenders[k].rewrite;
-    const bool singly = trial->singly || (rewrites && trial->bytes > BATCH_BYTES);
-    for (int k = 0; k < count; k++) {
-        void (*rewrite)(int) = contenders[k].rewrite ? contenders[k].rewrite : trial->rewrite;
-        entrants[k] = (struct entrant){.run = contenders[k].run,
-                                       .rewrite = rewrite ? rewrite : nothing_rewrite,
-                                       .singly = singly,
-                                       .retired = !contenders[k].run || (trial->absent >> k & 1)};
+    world_print("%s,%s,%s,%lld,%s,%s,%.4g,%s,", options.suite, trial->group, trial->label,
+                (long long)trial->bytes, huge ? "huge" : "small", entrant->contender->name,
+                entrant->value, trial->memory ? "MiB" : "us");
+    if (against)
+        world_print("%s,%.4g\n", against, gain);
+    else
+        world_print(",\n");
+}
+
+/* A row for each comparison, or one with no gain for a contender that is compared with nothing. */
+static void entrant_print(const struct entrant *entrant, bool huge)
+{
+    const struct contender *contender = entrant->contender;
+    const struct entrant *best = NULL, *rival = NULL;
+    for (const struct entrant *other = entrants; !trial->memory && other < entrants + count;
+         other++) {
+        if (contender->role == SUBJECT && other->contender->role == BASELINE &&
+            (!best || other->value < best->value))
+            best = other;
+        if (contender->versus && strcmp(contender->versus, other->contender->name) == 0)
+            rival = other;
     }
-    if (singly)
-        clock_align();
-    entrants_prove(entrants, trial, contenders, count);
-    entrants_race(entrants, count);
-    const double scale = 1e6 / fmax(1, trial->operations);
+    if (best)
+        row_print(entrant, huge, "baseline", samples_median(best, entrant));
+    if (rival)
+        row_print(entrant, huge, contender->versus, samples_median(rival, entrant));
+    if (!best && !rival)
+        row_print(entrant, huge, trial->earlier > 0 ? "baseline" : NULL,
+                  trial->earlier / entrant->value);
+}
+
+static void pages_measure(bool huge)
+{
+    bool granted = true;
     for (int k = 0; k < count; k++) {
-        struct entrant *entrant = &entrants[k];
-        medians[k] =
-            entrant->samples ? scale * median_take(entrant->seconds, entrant->samples) : NAN;
+        granted &= workspace_create(&entrants[k].own, trial, entrants[k].contender, huge);
+        entrant_prove(&entrants[k]);
+        if (trial->memory)
+            workspace_free(&entrants[k].own, trial);
     }
+    if (granted && !trial->memory)
+        entrants_race();
+    for (int k = 0; k < count; k++) {
+        if (granted)
+            entrant_print(&entrants[k], huge);
+        if (!trial->memory)
+            workspace_free(&entrants[k].own, trial);
+    }
+    if (!granted && world_rank() == 0)
+        (void)fprintf(stderr, "%s, %s: no huge pages, so no rows\n", trial->group, trial->label);
+}
+
+double trial_run(const struct trial *next, const struct contender contenders[])
+{
+    trial = next;
+    for (count = 0; count < MAX_CONTENDERS && contenders[count].name; count++)
+        entrants[count].contender = &contenders[count];
+    pages_measure(false);
+    const double value = entrants[0].value;
+    /* The kernel's copy between processes, which MPI uses, is much faster on huge pages. */
+    if (trial->bytes >= LONG_BYTES && !trial->small_pages && !trial->memory &&
+        trial->window != ALLOCATED)
+        pages_measure(true);
+    return value;
 }

@@ -1,0 +1,109 @@
+# awk -F, -f page.awk performance.csv performance.md
+# Prints the page with its tables made anew from the rows. A table stands between "<!-- end -->" and
+# the marker before it, which is "<!-- table SUITE... -->" or "<!-- losses -->".
+
+BEGIN { LOSS = 0.9 }
+
+# Numbers the names of a list in the order of their first appearance.
+function enlist(list, name) {
+    if (!((list, name) in listed))
+        item[list, listed[list, name] = ++size[list]] = name
+}
+
+function figure(value) {
+    return sprintf(value >= 100 ? "%.0f" : value >= 10 ? "%.1f" : value >= 0.01 ? "%.2f" : "%.3f", value)
+}
+
+function gain_add(line, column,    key) {
+    key = line SUBSEP column
+    if (!cases[key]++ || $12 < worst[key])
+        worst[key] = $12
+    logarithms[key] += log($12)
+    cell[key] = figure(exp(logarithms[key] / cases[key])) " (" figure(worst[key]) ")"
+}
+
+function loss_add(    key) {
+    key = $3 ": " $8
+    enlist("losses", key)
+    compared[key]++
+    if ($12 >= LOSS)
+        return
+    losses[key, $2]++
+    if (!(key in lowest) || $12 < lowest[key]) {
+        lowest[key] = $12
+        where[key] = ($4 == $3 ? "" : $4 ", ") $5 ($7 == "huge" ? ", huge pages" : "") " | " column
+    }
+}
+
+# A time to set up is shown for the smallest case and the largest.
+function value_add(line, column,    key) {
+    key = line SUBSEP column
+    if (cases[key]++)
+        cell[key] = first[key] " to " figure($9)
+    else
+        cell[key] = first[key] = figure($9)
+}
+
+function table_print(suites,    names, n, s, c, k, line, text, rule, shown) {
+    n = split(suites, names, " ")
+    text = "| |"
+    rule = "|:--|"
+    for (c = 1; c <= size["columns"]; c++) {
+        for (s = 1; s <= n; s++)
+            if ((names[s], item["columns", c]) in measured)
+                shown[c] = item["columns", c]
+        if (c in shown) {
+            text = text " " shown[c] " |"
+            rule = rule "--:|"
+        }
+    }
+    print text "\n" rule
+    for (s = 1; s <= n; s++) {
+        for (k = 1; k <= size[names[s]]; k++) {
+            line = item[names[s], k]
+            text = "| " line " |"
+            for (c = 1; c <= size["columns"]; c++)
+                if (c in shown)
+                    text = text " " cell[line, shown[c]] " |"
+            print text
+        }
+    }
+}
+
+function losses_print(    k, key) {
+    print "| suite: contender | cases | below " LOSS " in shared memory | over TCP | worst case | on |"
+    print "|:--|--:|--:|--:|:--|:--|"
+    for (k = 1; k <= size["losses"]; k++) {
+        key = item["losses", k]
+        if (key in where)
+            printf "| %s | %d | %d | %d | %s |\n", key, compared[key], losses[key, "shm"],
+                   losses[key, "tcp"], where[key]
+    }
+}
+
+NR == FNR && FNR > 1 {
+    column = $1 ($2 == "tcp" ? ", TCP" : "")
+    enlist("columns", column)
+    measured[$3, column]
+    if ($3 == "setup")
+        line = $8 ", µs"
+    else if ($3 == "memory")
+        line = ($4 == "set-up" ? "" : $4 ", ") $8 ", MiB"
+    else if ($11 == "")
+        next
+    else
+        line = ($3 != "exchange" ? $4 : $7 " pages") ", " $8 ($11 == "baseline" ? "" : " over " $11)
+    enlist($3, line)
+    if ($11 == "")
+        value_add(line, column)
+    else
+        gain_add(line, column)
+    if ($11 == "baseline")
+        loss_add()
+}
+
+NR == FNR { next }
+$0 == "<!-- end -->" { inside = 0 }
+!inside
+/^<!-- table .* -->$/ { inside = 1; table_print(substr($0, 12, length($0) - 15)) }
+$0 == "<!-- losses -->" { inside = 1; losses_print() }
