@@ -38,6 +38,7 @@ include prototypes/local.mk
 include prototypes/bench/fortran.mk
 
 include tests/local.mk
+include tests/chaos/local.mk
 include tests/data/local.mk
 include tests/p2p/local.mk
 include tests/property/local.mk

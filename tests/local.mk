@@ -6,7 +6,8 @@ check_LTLIBRARIES += tests/harness/libharness.la
 tests_harness_libharness_la_SOURCES = tests/harness/harness.h tests/harness/internal.h \
     tests/harness/expect.c tests/harness/host.c tests/harness/job.c tests/harness/library.c \
     tests/harness/main.c tests/harness/process.c tests/harness/rng.c
-tests_harness_libharness_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUNIT_CFLAGS)
+tests_harness_libharness_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUNIT_CFLAGS) \
+    -DCHAOS_LIBRARY='"$(abs_builddir)/tests/chaos/.libs/libaccrue.so"'
 tests_harness_libharness_la_LDFLAGS =
 tests_harness_libharness_la_LIBADD = $(CUNIT_LIBS)
 EXTRA_DIST += tests/harness/launch tests/harness/run tests/harness/script.sh \
@@ -37,7 +38,7 @@ check-large:
 # Only the programs that run under the harness, and nothing else built: for the sanitizers.
 harnessed = $(filter-out %.sh,$(TESTS))
 harnessed-programs:
-	@$(MAKE) $(AM_MAKEFLAGS) $(harnessed)
+	@$(MAKE) $(AM_MAKEFLAGS) $(harnessed) tests/chaos/libaccrue.la
 check-harnessed: harnessed-programs
 	@$(MAKE) $(AM_MAKEFLAGS) check-local TESTS='$(harnessed)' check_PROGRAMS= check_LTLIBRARIES=
 

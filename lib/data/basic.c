@@ -11,14 +11,14 @@ struct basic {
     struct layout layout;
     const char *name;
     struct shape shape, block, halves[2];
-    struct span starts[3];
+    MPI_Aint starts[3];
 };
 
-enum { TABLE_SLOTS = 1 << LAYOUT_TABLE_BITS, BASICS_MAX = TABLE_SLOTS / 2 };
+enum { BASICS_MAX = 256 };
 
-const struct layout *_Atomic layout_table[TABLE_SLOTS];
+/* Entries never change once they are counted. */
 static struct basic basics[BASICS_MAX];
-static int basic_count;
+static atomic_int basic_count;
 static pthread_mutex_t basics_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 enum {
@@ -119,15 +119,15 @@ static void basic_make_shapes(struct basic *basic, int64_t size, int64_t hole)
     basic->halves[0] = shape_block(value_size);
     basic->halves[1] = shape_block(sizeof(int));
     shape_move(&basic->halves[1], value_size + hole);
-    basic->starts[1].start = value_size;
-    basic->starts[2].start = size;
+    basic->starts[1] = value_size;
+    basic->starts[2] = size;
     basic->shape = (struct shape){.kind = SHAPE_SEQUENCE,
                                   .size = size,
                                   .high = size + hole,
                                   .blocks = 2,
                                   .count = 2,
                                   .inner = basic->halves,
-                                  .spans = basic->starts};
+                                  .places = basic->starts};
 }
 
 static void basic_make(struct basic *basic, MPI_Datatype type, enum family family, int64_t size,
@@ -154,21 +154,12 @@ static void basic_make(struct basic *basic, MPI_Datatype type, enum family famil
                                     .value_shape = hole ? &basic->block : &basic->shape};
 }
 
-/* The slot that holds `type`, or the free one where it belongs. Entries never change once made. */
-static const struct layout *slot_find(MPI_Datatype type, uint64_t *slot)
-{
-    for (*slot = layout_slot(type);; *slot = (*slot + 1) % TABLE_SLOTS) {
-        const struct layout *layout =
-            atomic_load_explicit(&layout_table[*slot], memory_order_acquire);
-        if (!layout || layout->type == type)
-            return layout;
-    }
-}
-
 const struct layout *basic_find(MPI_Datatype type)
 {
-    uint64_t slot = 0;
-    return slot_find(type, &slot);
+    for (int i = 0, count = basic_count; i < count; i++)
+        if (basics[i].layout.type == type)
+            return &basics[i].layout;
+    return NULL;
 }
 
 static int basic_enter(MPI_Datatype type, enum family family, const char *name,
@@ -177,15 +168,14 @@ static int basic_enter(MPI_Datatype type, enum family family, const char *name,
     MPI_Count size = 0, lb = 0, extent = 0;
     TRY_MPI(MPI_Type_size_x(type, &size));
     TRY_MPI(MPI_Type_get_extent_x(type, &lb, &extent));
-    uint64_t slot = 0;
     pthread_mutex_lock(&basics_mutex);
-    *layout = slot_find(type, &slot);
+    *layout = basic_find(type);
     if (!*layout && basic_count < BASICS_MAX) {
-        struct basic *basic = &basics[basic_count++];
+        struct basic *basic = &basics[basic_count];
         basic_make(basic, type, family, size, extent);
         basic->name = name;
         *layout = &basic->layout;
-        atomic_store_explicit(&layout_table[slot], *layout, memory_order_release);
+        basic_count++;
     }
     pthread_mutex_unlock(&basics_mutex);
     if (!*layout)

@@ -1,5 +1,4 @@
-/* The predefined datatypes that have names, each with its family. The most used come first, and so
- * get the slot that layout_get looks in. */
+/* The predefined datatypes that have names, each with its family. The most used come first. */
 #include "data/basic.h"
 
 #include <limits.h>

@@ -129,13 +129,20 @@ static void walk_copies(struct cursor *cursor, const struct shape *inner, int64_
     }
 }
 
+static int64_t span_start(const struct shape *shape, int64_t span)
+{
+    return shape->starts                ? shape->starts[span]
+           : shape->kind == SHAPE_SPANS ? span
+                                        : shape->places[span];
+}
+
 /* The last span that starts at or before `start`. */
 static int64_t span_find(const struct shape *shape, int64_t start)
 {
     int64_t low = 0;
     for (int64_t high = start == 0 ? 1 : shape->count; high - low > 1;) {
         const int64_t middle = low + (high - low) / 2;
-        if (shape->spans[middle].start <= start)
+        if (span_start(shape, middle) <= start)
             low = middle;
         else
             high = middle;
@@ -150,10 +157,12 @@ static void walk_spans(struct cursor *cursor, const struct shape *shape, struct 
     /* Then a span is just a longer block. */
     const bool is_dense = shape->inner->kind == SHAPE_BLOCK && shape->stride == unit;
     for (int64_t i = span_find(shape, rest->from / unit); rest->bytes > 0; i++) {
-        const struct span *span = &shape->spans[i];
-        struct stretch part = {rest->from - span->start * unit,
-                               min64(rest->bytes, span[1].start * unit - rest->from),
-                               rest->offset + span->place * shape->scale, rest->position};
+        const int64_t place = is_sequence      ? 0
+                              : shape->indices ? shape->indices[i] * shape->scale
+                                               : shape->places[i];
+        struct stretch part = {rest->from - span_start(shape, i) * unit,
+                               min64(rest->bytes, span_start(shape, i + 1) * unit - rest->from),
+                               rest->offset + place, rest->position};
         stretch_advance(rest, part.bytes);
         if (is_sequence)
             walk(cursor, &shape->inner[i], &part);

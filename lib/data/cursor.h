@@ -24,10 +24,18 @@ static inline char *address_add(const char *base, int64_t offset)
     return (char *)((uintptr_t)base + (uintptr_t)offset);
 }
 
+/* The only caller of the kernels: memory = packed op memory, for each block of `run`. */
+void run_reduce(const struct kernel *kernel, char *memory, const char *packed,
+                const struct run *run);
+
 /* Copy that stretch of a shape at `base` to `packed`, or combine `packed` with it. */
 void shape_pack(const struct shape *shape, const char *base, int64_t from, char *packed,
                 int64_t bytes);
 void shape_reduce(const struct shape *shape, char *base, int64_t from, const char *packed,
                   int64_t bytes, const struct kernel *kernel);
+
+/* For two arrays of one shape: first = second op first, unless `kernel` is NULL, and then
+   second = first. */
+void shape_fold(const struct shape *shape, char *first, char *second, const struct kernel *kernel);
 
 #endif

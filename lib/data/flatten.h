@@ -2,8 +2,14 @@
 #ifndef ACCRUE_DATA_FLATTEN_H
 #define ACCRUE_DATA_FLATTEN_H
 
-#include "data/arena.h"
 #include "data/layout.h"
+
+/* Owns the memory that the shapes of one datatype point to. All zeros is empty. */
+struct arena {
+    struct allocation *allocations;
+};
+
+void arena_free(struct arena *arena);
 
 struct flattening {
     struct arena *arena;

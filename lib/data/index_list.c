@@ -122,6 +122,16 @@ static bool box_pays(const struct index_list *list, const struct shape *entry, i
     return run == list->count || run >= SPAN_MIN;
 }
 
+static int64_t spans_room(int64_t capacity)
+{
+    return capacity / SPAN_MIN + 3;
+}
+
+static int *span_firsts(const struct index_list *list)
+{
+    return list->span_starts + spans_room(list->capacity);
+}
+
 /* Gives up as soon as the spans so far are too short on average. */
 static int64_t spans_recognise(struct index_list *list)
 {
@@ -129,52 +139,52 @@ static int64_t spans_recognise(struct index_list *list)
     for (int64_t start = 0; start < list->count; spans++) {
         if (spans > start / SPAN_MIN + 1)
             return 0;
-        list->spans[spans] = (struct span){start, list->indices[start]};
+        list->span_starts[spans] = (int)start;
+        span_firsts(list)[spans] = list->indices[start];
         start += steps_end(list->indices + start, list->count - start, 1, 1);
     }
-    list->spans[spans] = (struct span){.start = list->count};
+    list->span_starts[spans] = (int)list->count;
     return list->count >= spans * SPAN_MIN ? spans : 0;
 }
 
-static int64_t spans_room(int64_t capacity)
+static int index_list_fill(struct index_list *list, const int indices[], int64_t count, bool copies)
 {
-    return capacity / SPAN_MIN + 3;
-}
-
-/* With some slack, since lists that are rebuilt tend to grow a little. */
-static int index_list_reserve(struct index_list *list, int64_t count)
-{
-    if (count <= list->capacity)
-        return MPI_SUCCESS;
-    const int64_t capacity = list->capacity ? count + count / 4 : count;
-    struct span *spans =
-        malloc((size_t)spans_room(capacity) * sizeof(*spans) + (size_t)capacity * sizeof(int));
-    if (!spans)
-        return error_no_memory("an index list");
-    free(list->spans);
-    list->spans = spans;
-    list->capacity = capacity;
-    return MPI_SUCCESS;
-}
-
-int index_list_set(struct index_list *list, const int indices[], int64_t count)
-{
-    TRY(index_list_reserve(list, count));
+    if (count > list->capacity) {
+        /* With some slack, since lists that are rebuilt tend to grow a little. */
+        const int64_t capacity = list->capacity ? count + count / 4 : count;
+        int *memory =
+            malloc((size_t)(2 * spans_room(capacity) + (copies ? capacity : 0)) * sizeof(int));
+        if (!memory)
+            return error_no_memory("an index list");
+        free(list->span_starts);
+        list->span_starts = memory;
+        list->capacity = capacity;
+    }
     list->count = count;
     list->axes = 0;
     list->span_count = 0;
     if (count == 0)
         return MPI_SUCCESS;
-    int *copy = (int *)(list->spans + spans_room(list->capacity));
+    int *copy = copies ? span_firsts(list) + spans_room(list->capacity) : NULL;
     indices_bound(list, copy, indices, count);
-    list->indices = copy;
+    list->indices = copies ? copy : indices;
     /* Differences are compared modulo 2^32. */
-    if (list->max - list->min > INT32_MAX)
+    if (list->max - list->min > INT32_MAX || count > INT32_MAX)
         return MPI_SUCCESS;
     list->axes = box_recognise(list);
     if (list->axes == 0)
         list->span_count = spans_recognise(list);
     return MPI_SUCCESS;
+}
+
+int index_list_set(struct index_list *list, const int indices[], int64_t count)
+{
+    return index_list_fill(list, indices, count, true);
+}
+
+int index_list_adopt(struct index_list *list, const int indices[], int64_t count)
+{
+    return index_list_fill(list, indices, count, false);
 }
 
 void index_list_borrow(struct index_list *list, const int indices[], int64_t count)
@@ -183,14 +193,14 @@ void index_list_borrow(struct index_list *list, const int indices[], int64_t cou
     list->indices = indices;
     list->min = list->max = list->span_count = list->capacity = 0;
     list->axes = 0;
-    list->spans = NULL;
+    list->span_starts = NULL;
     if (count > 0)
         indices_bound(list, NULL, indices, count);
 }
 
 void index_list_free(struct index_list *list)
 {
-    free(list->spans);
+    free(list->span_starts);
     *list = (struct index_list){0};
 }
 
@@ -219,7 +229,8 @@ const struct shape *index_list_shape(const struct index_list *list, const struct
     if (list->span_count > 0) {
         levels->kind = SHAPE_SPANS;
         levels->count = list->span_count;
-        levels->spans = list->spans;
+        levels->starts = list->span_starts;
+        levels->indices = span_firsts(list);
         levels->scale = extent;
     } else {
         levels->indices = list->indices;

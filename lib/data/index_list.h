@@ -15,13 +15,17 @@ struct index_list {
     int axes; /* above 0: the list is a box, given fastest axis first */
     int64_t counts[BOX_AXES], strides[BOX_AXES];
     int64_t span_count; /* above 0: the list is a few long ranges */
-    struct span *spans; /* the list's one allocation, which holds the indices too */
+    int *span_starts; /* the list's one allocation, which holds their first indices and any copy too
+                       */
     int64_t capacity;
 };
 
 /* Copies `indices`, reusing the list's memory. The caller checks `min`. */
 int index_list_set(struct index_list *list, const int indices[], int64_t count);
 void index_list_free(struct index_list *list);
+
+/* The same for an empty list, which will point at `indices` instead. */
+int index_list_adopt(struct index_list *list, const int indices[], int64_t count);
 
 /* A list that only points at `indices`, and need not be freed. */
 void index_list_borrow(struct index_list *list, const int indices[], int64_t count);

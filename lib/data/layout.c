@@ -4,9 +4,9 @@
 
 #include "data/basic.h"
 #include "data/flatten.h"
-#include "data/spill.h"
 #include "host/lifetime.h"
 #include "util/error.h"
+#include "util/handle_cache.h"
 #include "util/list.h"
 
 #include <pthread.h>
@@ -14,14 +14,14 @@
 
 struct derived {
     struct layout layout;
-    atomic_long references;
+    MPI_Datatype handle;
+    atomic_int references;
     struct shape shape, value_shape;
     struct arena arena;
 };
 
-/* Held to start up and to set an attribute, which is therefore never replaced under a reader. */
+/* Held to look for an attribute and set it, so that a type gets only one. */
 static pthread_mutex_t cache_mutex = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool started;
 static int keyval = MPI_KEYVAL_INVALID;
 
 static const struct shape no_shape = {.kind = SHAPE_BLOCK, .blocks = 1, .count = 1, .scale = 1};
@@ -32,29 +32,33 @@ const struct layout layout_of_nothing = {.dense = true,
                                          .shape = &no_shape,
                                          .value_shape = &no_shape};
 
-struct recent_layout recent_layouts[1 << RECENT_LAYOUT_BITS];
+static struct handle_cache recent;
 
-static void derived_free(struct derived *derived)
+OUT_OF_LINE static void derived_free(struct derived *derived)
 {
     arena_free(&derived->arena);
     free(derived);
 }
 
-OUT_OF_LINE void layout_count(const struct layout *layout, int change)
+static void layout_count(const struct layout *layout, int change)
 {
+    if (likely(layout->predefined))
+        return;
     struct derived *derived = container_of(layout, struct derived, layout);
-    if (atomic_fetch_add_explicit(&derived->references, change, memory_order_acq_rel) == -change)
+    if (references_add(&derived->references, change) == 0)
         derived_free(derived);
+}
+
+void layout_release(const struct layout *layout)
+{
+    layout_count(layout, -1);
 }
 
 static int layout_forget(MPI_Datatype type, int key, void *layout, void *state)
 {
-    (void)type, (void)key, (void)state;
-    /* By layout: the handle that MPI passes need not be the one that the user had. */
-    for (int i = 0; i < COUNT_OF(recent_layouts) && !host.is_threaded; i++) {
-        if (recent_layouts[i].layout == layout)
-            recent_layouts[i].layout = NULL;
-    }
+    (void)type, (void)key, (void)state; /* the handle that MPI passes need not be the user's */
+    handle_cache_set(&recent, (uintptr_t)container_of(layout, struct derived, layout)->handle,
+                     NULL);
     layout_release(layout);
     return MPI_SUCCESS;
 }
@@ -62,17 +66,15 @@ static int layout_forget(MPI_Datatype type, int key, void *layout, void *state)
 static void layouts_end(void)
 {
     (void)CHECK_MPI(MPI_Type_free_keyval(&keyval));
-    pieces_end();
 }
 
 static int layouts_start(void)
 {
-    if (atomic_load_explicit(&started, memory_order_relaxed))
+    if (keyval != MPI_KEYVAL_INVALID)
         return MPI_SUCCESS;
     TRY(basics_load());
     TRY_MPI(MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, layout_forget, &keyval, NULL));
     lifetime_at_end(layouts_end);
-    atomic_store_explicit(&started, true, memory_order_release);
     return MPI_SUCCESS;
 }
 
@@ -118,39 +120,23 @@ static int derived_make(struct derived *derived, MPI_Datatype type, const char *
     return MPI_SUCCESS;
 }
 
-/* Sets `*layout` to NULL if there is none yet. */
-static int cache_look_up(MPI_Datatype type, const struct layout **layout)
+/* Gives the type's own reference. Flattening may find that the type is a predefined one without a
+   name, which needs no attribute. */
+static int layout_find_or_make(MPI_Datatype type, const char *name, const struct layout **layout)
 {
-    *layout = layout_if_known(type);
-    if (*layout || (*layout = basic_find(type))) {
-        layout_retain(*layout);
-        return MPI_SUCCESS;
-    }
-    struct layout *cached = NULL;
     int found = 0;
-    TRY_MPI(MPI_Type_get_attr(type, keyval, (void *)&cached, &found));
-    if (found && cached) {
-        layout_retain(cached);
-        *layout = cached;
-        if (!host.is_threaded)
-            *recent_layout_of(type) = (struct recent_layout){type, cached};
-    }
-    return MPI_SUCCESS;
-}
-
-/* Flattening may find that the type is a predefined one without a name, which needs no attribute.
- */
-static int cache_fill(MPI_Datatype type, const char *name, const struct layout **layout)
-{
     TRY(layouts_start());
-    TRY(cache_look_up(type, layout));
-    if (*layout)
+    if ((*layout = basic_find(type)))
+        return MPI_SUCCESS;
+    TRY_MPI(MPI_Type_get_attr(type, keyval, (void *)layout, &found));
+    if (found && *layout)
         return MPI_SUCCESS;
     TRY(type_check_committed(type, name));
     struct derived *derived = calloc(1, sizeof(*derived));
     if (!derived)
         return error_no_memory("a datatype's layout");
-    atomic_init(&derived->references, 2);
+    derived->handle = type;
+    derived->references = 1;
     int code = derived_make(derived, type, name);
     *layout = basic_find(type);
     if (code == MPI_SUCCESS && !*layout)
@@ -162,18 +148,26 @@ static int cache_fill(MPI_Datatype type, const char *name, const struct layout *
     return code;
 }
 
-OUT_OF_LINE int layout_find(MPI_Datatype type, const char *name, const struct layout **layout)
+OUT_OF_LINE static int layout_find(MPI_Datatype type, const char *name,
+                                   const struct layout **layout)
 {
     if (type == MPI_DATATYPE_NULL || !type)
         return error_set(MPI_ERR_TYPE, "%s is %s", name,
                          type == MPI_DATATYPE_NULL ? "MPI_DATATYPE_NULL" : "0, not a datatype");
-    if (likely(atomic_load_explicit(&started, memory_order_acquire))) {
-        TRY(cache_look_up(type, layout));
-        if (likely(*layout))
-            return MPI_SUCCESS;
-    }
     pthread_mutex_lock(&cache_mutex);
-    const int code = cache_fill(type, name, layout);
+    const int code = layout_find_or_make(type, name, layout);
     pthread_mutex_unlock(&cache_mutex);
+    if (code == MPI_SUCCESS)
+        handle_cache_set(&recent, (uintptr_t)type, (void *)(uintptr_t)*layout);
     return code;
+}
+
+int layout_get(MPI_Datatype type, const char *name, const struct layout **layout)
+{
+    const struct layout *found = handle_cache_get(&recent, (uintptr_t)type);
+    if (unlikely(!found))
+        TRY(layout_find(type, name, &found));
+    layout_count(found, 1);
+    *layout = found;
+    return MPI_SUCCESS;
 }

@@ -23,15 +23,6 @@ struct mover {
     const char *base, *packed;
 };
 
-ALWAYS_INLINE void run_move(const struct kernel *kernel, char *memory, char *packed,
-                            const struct run *run)
-{
-    if (kernel)
-        kernel->run(memory, packed, run);
-    else
-        run_pack(memory, packed, run);
-}
-
 /* A few neighbours in the middle tell whether a list leaps about an array too large for the cache.
  */
 static bool run_is_far_flung(const struct run *run)
@@ -57,7 +48,10 @@ run_move_prefetching(const struct kernel *kernel, char *memory, char *packed, co
         }
         batch.count = min64(PREFETCH_BATCH, run->count - done);
         batch.indices = run->indices + done;
-        run_move(kernel, memory, packed + done * run->step, &batch);
+        if (kernel)
+            kernel->run(memory, packed + done * run->step, &batch);
+        else
+            run_pack(memory, packed + done * run->step, &batch);
     }
 }
 
@@ -77,23 +71,32 @@ OUT_OF_LINE static void run_reduce_ahead(const struct kernel *kernel, char *memo
     }
 }
 
+void run_reduce(const struct kernel *kernel, char *memory, const char *packed,
+                const struct run *run)
+{
+    if (run->count == 1 && !run->indices)
+        kernel->block(memory, packed, run->bytes);
+    else if (unlikely(run_is_far_flung(run)))
+        run_move_prefetching(kernel, memory, address_add(packed, 0), run);
+    else if (run->indices && run->count * run->step > PACKED_AHEAD)
+        run_reduce_ahead(kernel, memory, packed, run);
+    else
+        kernel->run(memory, packed, run);
+}
+
 static void mover_visit(struct cursor *cursor, const struct run *run, int64_t offset,
                         int64_t position)
 {
     const struct mover *mover = container_of(cursor, struct mover, cursor);
     char *memory = address_add(mover->base, offset), *packed = address_add(mover->packed, position);
-    if (run->count == 1 && !run->indices) {
-        if (mover->kernel)
-            mover->kernel->block(memory, packed, run->bytes);
-        else
-            memcpy(packed, memory, (size_t)run->bytes);
-    } else if (unlikely(run_is_far_flung(run))) {
-        run_move_prefetching(mover->kernel, memory, packed, run);
-    } else if (mover->kernel && run->indices && run->count * run->step > PACKED_AHEAD) {
-        run_reduce_ahead(mover->kernel, memory, packed, run);
-    } else {
-        run_move(mover->kernel, memory, packed, run);
-    }
+    if (mover->kernel)
+        run_reduce(mover->kernel, memory, packed, run);
+    else if (run->count == 1 && !run->indices)
+        memcpy(packed, memory, (size_t)run->bytes);
+    else if (unlikely(run_is_far_flung(run)))
+        run_move_prefetching(NULL, memory, packed, run);
+    else
+        run_pack(memory, packed, run);
 }
 
 void shape_pack(const struct shape *shape, const char *base, int64_t from, char *packed,
@@ -110,4 +113,31 @@ void shape_reduce(const struct shape *shape, char *base, int64_t from, const cha
         __builtin_prefetch(packed + at);
     struct mover mover = {{mover_visit, true}, kernel, base, packed};
     cursor_walk(&mover.cursor, shape, from, bytes);
+}
+
+/* This much is reduced and then copied back, while it is still in cache. */
+enum { TILE_BYTES = 8 * KIB };
+
+/* The other array stands in for packed data whose blocks are as far apart as those in memory. */
+static void folder_visit(struct cursor *cursor, const struct run *run, int64_t offset,
+                         int64_t position)
+{
+    (void)position;
+    const struct mover *folder = container_of(cursor, struct mover, cursor);
+    const int64_t most = max64(1, TILE_BYTES / max64(run->bytes, CACHE_LINE));
+    struct run tile = {.bytes = run->bytes, .stride = run->stride, .step = run->stride};
+    for (int64_t done = 0; done < run->count; done += tile.count) {
+        const int64_t at = offset + run_place(run, done);
+        char *first = address_add(folder->base, at), *second = address_add(folder->packed, at);
+        tile.count = run->indices ? 1 : min64(most, run->count - done);
+        if (folder->kernel)
+            run_reduce(folder->kernel, first, second, &tile);
+        run_reduce(&copy_kernel, second, first, &tile);
+    }
+}
+
+void shape_fold(const struct shape *shape, char *first, char *second, const struct kernel *kernel)
+{
+    struct mover folder = {{folder_visit, true}, kernel, first, second};
+    cursor_walk(&folder.cursor, shape, 0, shape->size);
 }

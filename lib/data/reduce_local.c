@@ -26,28 +26,10 @@ static int reduction_call(const struct reduction *reduction, const char *in, cha
                           int64_t count)
 {
     stats[STAT_reduce_local_calls]++;
-    lock_enter_mpi();
+    lock_note_mpi(true);
     const int code = MPI_Reduce_local(in, buffer, (int)count, reduction->type, reduction->op);
-    lock_leave_mpi();
+    lock_note_mpi(false);
     return error_from_mpi(code, "MPI_Reduce_local");
-}
-
-struct copier {
-    struct cursor cursor;
-    const char *from;
-    char *to;
-};
-
-/* The source stands in for packed data whose blocks are as far apart as those in memory. */
-static void copier_visit(struct cursor *cursor, const struct run *run, int64_t offset,
-                         int64_t position)
-{
-    (void)position;
-    const struct copier *copier = container_of(cursor, struct copier, cursor);
-    for (int64_t i = 0; i < run->count; i++) {
-        const int64_t at = offset + run_place(run, i);
-        copy_kernel.block(address_add(copier->to, at), address_add(copier->from, at), run->bytes);
-    }
 }
 
 /* Lays the packed elements out at `in`, which has the buffer's `shape`, and reduces them. MPI
@@ -59,8 +41,7 @@ static int reduction_call_on(const struct reduction *reduction, const struct sha
     if (!reduction->swapped)
         return reduction_call(reduction, in, buffer, count);
     TRY(reduction_call(reduction, buffer, in, count));
-    struct copier copier = {{.visit = copier_visit}, in, buffer};
-    cursor_walk(&copier.cursor, shape, 0, shape->size);
+    shape_fold(shape, in, buffer, NULL);
     return MPI_SUCCESS;
 }
 

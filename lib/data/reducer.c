@@ -36,7 +36,6 @@ static int reducer_init_user(struct reducer *reducer, MPI_Op op, MPI_Datatype ty
         return error_set(MPI_ERR_OP, "op is %s, which reduces nothing",
                          op == MPI_NO_OP ? "MPI_NO_OP" : "MPI_OP_NULL");
     *reducer = (struct reducer){.needs_mpi = true,
-                                .mode = float_mode_get(),
                                 .unit = max64(layout->size, 1),
                                 .op = op,
                                 .type = layout->predefined ? MPI_DATATYPE_NULL : type};
@@ -66,7 +65,6 @@ int reducer_init(struct reducer *reducer, MPI_Op op, MPI_Datatype type, const st
                                 .code = code,
                                 .kernel = kernel,
                                 .unit = copies ? 1 : layout->basic->size,
-                                .mode = float_mode_get(),
                                 .op = op};
     return MPI_SUCCESS;
 }
@@ -101,19 +99,13 @@ void reducer_drop(struct reducer *reducer)
 int reducer_apply(const struct reducer *reducer, const struct view *view, int64_t from,
                   const char *data, int64_t bytes)
 {
-    int code = MPI_SUCCESS;
+    if (unlikely(reducer->needs_mpi))
+        return reducer->kernel ? reduce_local_values(reducer->op, view, from, data, bytes)
+                               : reduce_local_elements(reducer, view, from, data, bytes);
     struct shape levels[BOX_AXES];
-    struct float_visit visit;
-    float_mode_enter(&reducer->mode, &visit);
-    if (likely(!reducer->needs_mpi))
-        shape_reduce(view_shape(view, reducer_shape(reducer, view->layout), levels), view->base,
-                     from, data, bytes, reducer->kernel);
-    else if (reducer->kernel)
-        code = reduce_local_values(reducer->op, view, from, data, bytes);
-    else
-        code = reduce_local_elements(reducer, view, from, data, bytes);
-    float_mode_leave(&visit);
-    return code;
+    shape_reduce(view_shape(view, reducer_shape(reducer, view->layout), levels), view->base, from,
+                 data, bytes, reducer->kernel);
+    return MPI_SUCCESS;
 }
 
 /* A user op needs a whole element, so the buffer's own values stand in for those that never came,

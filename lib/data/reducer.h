@@ -3,14 +3,12 @@
 #define ACCRUE_DATA_REDUCER_H
 
 #include "data/view.h"
-#include "util/float_mode.h"
 
 struct reducer {
     bool needs_mpi; /* goes through MPI_Reduce_local, so only inside a user's call */
     bool replaces;  /* MPI_REPLACE */
     bool swapped;   /* a user op that gives buffer = buffer op incoming */
     bool is_kept;
-    femode_t mode;
 
     int code;                    /* the kernel's */
     const struct kernel *kernel; /* NULL for a user op */

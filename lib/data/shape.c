@@ -19,7 +19,8 @@ void shape_scatter(struct shape *shape, const struct shape *inner, int64_t copie
                             .scale = 1,
                             .inner = inner,
                             .indices = NULL,
-                            .spans = NULL};
+                            .starts = NULL,
+                            .places = NULL};
 }
 
 static bool is_strided(const struct shape *shape)

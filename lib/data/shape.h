@@ -2,22 +2,19 @@
 #ifndef ACCRUE_DATA_SHAPE_H
 #define ACCRUE_DATA_SHAPE_H
 
+#include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum shape_kind {
-    SHAPE_BLOCK,    /* `size` bytes in a row */
-    SHAPE_REPEAT,   /* `count` copies of `inner`; copy i at stride * (indices ? indices[i] : i) */
-    SHAPE_SPANS,    /* `count` spans; span i is copies of `inner`, `stride` apart */
-    SHAPE_SEQUENCE, /* the `count` shapes of the array `inner`; spans[i].start is in bytes */
-};
-
-/* An array of spans ends with one more, so that span i holds spans[i + 1].start - spans[i].start
-   copies. */
-struct span {
-    int64_t start; /* the copies before this span */
-    int64_t place; /* where its first copy lies, in units of `scale` bytes */
+    SHAPE_BLOCK,  /* `size` bytes in a row */
+    SHAPE_REPEAT, /* `count` copies of `inner`; copy i at stride * (indices ? indices[i] : i) */
+    /* `count` spans. Span i is copies starts[i] up to starts[i + 1] of `inner`, or just one,
+       `stride` apart. It lies at scale * indices[i], or without those at places[i]. */
+    SHAPE_SPANS,
+    SHAPE_SEQUENCE, /* the `count` shapes of the array `inner`; shape i starts at packed byte
+                       places[i] */
 };
 
 /* Shapes own nothing, and may be copied. No shape inside another is empty. */
@@ -29,8 +26,8 @@ struct shape {
     int64_t blocks;    /* how many separate blocks, at most */
     int64_t count, stride, scale;
     const struct shape *inner;
-    const int *indices;
-    const struct span *spans;
+    const int *indices, *starts;
+    const MPI_Aint *places;
 };
 
 /* This and shape_scatter name every field. Otherwise compilers clear the struct first, with a
@@ -48,7 +45,8 @@ static inline struct shape shape_block(int64_t bytes)
                           .scale = 1,
                           .inner = NULL,
                           .indices = NULL,
-                          .spans = NULL};
+                          .starts = NULL,
+                          .places = NULL};
 }
 
 static inline void shape_move(struct shape *shape, int64_t bytes)

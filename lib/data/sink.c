@@ -47,11 +47,24 @@ static int64_t sink_seek(struct sink *sink, int64_t offset)
     return offset - sink->part_start;
 }
 
+/* Every byte of every message is applied here: whole units, or the first bytes of the last. */
 static void sink_apply(struct sink *sink, int64_t from, const char *data, int64_t bytes)
 {
-    if (sink->error == MPI_SUCCESS)
-        sink->error = reducer_apply(sink->part->reducer, &sink->part->view, from, data, bytes);
+    const struct sink_part *part = sink->part;
     sink->applied += bytes;
+    if (unlikely(sink->error != MPI_SUCCESS))
+        return;
+    struct float_visit visit;
+    float_mode_enter(sink->has_mode ? &sink->mode : NULL, &visit);
+    if (unlikely(bytes < part->reducer->unit))
+        sink->error =
+            reducer_apply_partly(part->reducer, &part->view, from, address_add(data, 0), bytes);
+    else if (sink->block)
+        run_reduce(part->reducer->kernel, sink->block + from, data,
+                   &(struct run){.count = 1, .bytes = bytes});
+    else
+        sink->error = reducer_apply(part->reducer, &part->view, from, data, bytes);
+    float_mode_leave(&visit);
 }
 
 static void sink_drop(struct sink *sink, int64_t bytes)
@@ -141,19 +154,12 @@ sink_put_any(struct sink *sink, int64_t offset, const char *data, int64_t bytes,
 
 void sink_put(struct sink *sink, int64_t offset, const char *data, int64_t bytes, bool may_call_mpi)
 {
-    if (likely(sink->block && bytes > 0 && offset + bytes <= sink->limit && !sink->spill.first)) {
-        const struct reducer *reducer = sink->part->reducer;
-        const int64_t mask = reducer->unit - 1;
-        if (likely(((offset | bytes | reducer->unit) & mask) == 0 && sink->error == MPI_SUCCESS)) {
-            sink->applied += bytes;
-            struct float_visit visit;
-            float_mode_enter(&reducer->mode, &visit);
-            reducer->kernel->block(sink->block + offset, data, bytes);
-            float_mode_leave(&visit);
-            return;
-        }
-    }
-    sink_put_any(sink, offset, data, bytes, may_call_mpi);
+    const int64_t unit = sink->block ? sink->part->reducer->unit : 0;
+    if (likely(unit > 0 && bytes > 0 && offset + bytes <= sink->limit && !sink->spill.first &&
+               ((offset | bytes | unit) & (unit - 1)) == 0))
+        sink_apply(sink, offset, data, bytes);
+    else
+        sink_put_any(sink, offset, data, bytes, may_call_mpi);
 }
 
 void sink_put_view(struct sink *sink, int64_t offset, const struct view *view, bool may_call_mpi)
@@ -164,7 +170,8 @@ void sink_put_view(struct sink *sink, int64_t offset, const struct view *view, b
         sink_put(sink, offset, block, bytes, may_call_mpi);
         return;
     }
-    if (sink->block && sink->part->reducer->replaces && offset + bytes <= sink->limit) {
+    if (sink->block && sink->part->reducer->replaces && sink->error == MPI_SUCCESS &&
+        offset + bytes <= sink->limit) {
         view_pack(view, 0, sink->block + offset, bytes);
         sink->applied += bytes;
         return;
@@ -190,14 +197,9 @@ __attribute__((noinline)) static void sink_finish_held(struct sink *sink, bool m
     sink_drain(sink, may_call_mpi);
     if (sink->spill.first || sink_reach(sink, may_call_mpi) == 0)
         return;
-    for (; sink->splits; split_remove(&sink->splits)) {
-        struct piece *piece = sink->splits;
-        const int64_t from = sink_seek(sink, piece->offset);
-        if (sink->error == MPI_SUCCESS)
-            sink->error = reducer_apply_partly(sink->part->reducer, &sink->part->view, from,
-                                               piece->data, piece->bytes);
-        sink->applied += piece->bytes;
-    }
+    for (; sink->splits; split_remove(&sink->splits))
+        sink_apply(sink, sink_seek(sink, sink->splits->offset), sink->splits->data,
+                   sink->splits->bytes);
 }
 
 void sink_finish(struct sink *sink, int64_t bytes, bool may_call_mpi)

@@ -6,6 +6,7 @@
 #include "data/reducer.h"
 #include "data/spill.h"
 #include "data/view.h"
+#include "util/float_mode.h"
 
 /* A stretch of the stream: view_bytes(&view) long. */
 struct sink_part {
@@ -14,11 +15,13 @@ struct sink_part {
 };
 
 struct sink {
-    int64_t capacity;   /* the bytes that its parts hold */
-    int64_t limit;      /* nothing at or past this offset is applied; starts at capacity */
-    int64_t applied;    /* bytes, in all */
-    int error;          /* the first failure's class; after one, data is counted and dropped */
-    bool needs_mpi;     /* some part's reducer does */
+    int64_t capacity; /* the bytes that its parts hold */
+    int64_t limit;    /* nothing at or past this offset is applied; starts at capacity */
+    int64_t applied;  /* bytes, in all */
+    int error;        /* the first failure's class; after one, data is counted and dropped */
+    bool needs_mpi;   /* some part's reducer does */
+    bool has_mode;
+    femode_t mode;
     struct spill spill; /* what waits for the limit to move, or for leave to call MPI */
 
     struct piece *splits;         /* a tree of the units that have come only in part */
@@ -40,10 +43,19 @@ static inline void sink_init(struct sink *sink, const struct sink_part parts[], 
     sink->applied = sink->part_start = 0;
     sink->error = MPI_SUCCESS;
     sink->needs_mpi = needs_mpi;
+    sink->has_mode = false;
     sink->spill = (struct spill){NULL, NULL};
     sink->splits = NULL;
     sink->part = parts;
     sink->block = count == 1 && !needs_mpi ? view_block(&parts->view) : NULL;
+}
+
+/* For a sink that a later call or another thread may feed: it keeps to this thread's present
+   floating-point mode. */
+static inline void sink_keep_mode(struct sink *sink)
+{
+    sink->has_mode = true;
+    sink->mode = float_mode_get();
 }
 
 /* Takes bytes [offset, offset + bytes) of the stream, which lie within capacity. Pieces may be

@@ -27,12 +27,17 @@ static inline void source_init(struct source *source, const struct view views[],
         .bytes = bytes, .block = count == 1 ? view_block(views) : NULL, .view = views};
 }
 
+static inline void source_init_block(struct source *source, const char *block, int64_t bytes)
+{
+    *source = (struct source){.bytes = bytes, .block = block};
+}
+
 void source_gather(struct source *source, char *packet, int64_t bytes);
 
 /* Packs the next `bytes`, which may end anywhere. */
 static inline void source_read(struct source *source, char *packet, int64_t bytes)
 {
-    if (unlikely(!source->block || bytes == 0)) {
+    if (unlikely(!source->block)) {
         source_gather(source, packet, bytes);
         return;
     }

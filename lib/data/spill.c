@@ -1,76 +1,28 @@
-/* Spills, and the pool that their pieces come from. */
+/* Spills and their pieces. */
 #include "data/spill.h"
 
 #include "util/base.h"
-#include "util/lock.h"
+#include "util/pool.h"
 #include "util/stats.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { PREVIOUS, NEXT };
 
-/* Pieces up to PIECE_MAX come in powers of two, and POOL_MAX bytes of them are kept for reuse. */
-enum { ROOM_MIN = 16, SIZE_CLASSES = 17, POOL_MAX = 32 * MIB };
-_Static_assert(1 << (SIZE_CLASSES - 1) == PIECE_MAX, "the last size class is PIECE_MAX");
-
-static struct piece *pool[SIZE_CLASSES];
-static int64_t pool_room = POOL_MAX;
-
-static int size_class(int64_t room)
-{
-    return 64 - __builtin_clzll((uint64_t)max64(room, ROOM_MIN) - 1);
-}
-
-static int64_t piece_cost(int64_t room)
-{
-    return (int64_t)sizeof(struct piece) + room;
-}
-
 struct piece *piece_new(int64_t offset, int64_t room)
 {
-    struct piece *piece = NULL;
-    if (room <= PIECE_MAX) {
-        const int order = size_class(room);
-        room = (int64_t)1 << order;
-        piece = pool[order];
-        if (piece) {
-            pool[order] = piece->links[NEXT];
-            pool_room += piece_cost(room);
-        }
-    }
-    if (!piece)
-        piece = malloc((size_t)piece_cost(room));
+    struct piece *piece = pool_get(&engine_pool, (int64_t)sizeof *piece + room);
     if (piece)
-        *piece = (struct piece){.offset = offset, .room = room};
+        *piece = (struct piece){
+            .offset = offset,
+            .room = min64(pool_room(piece) - (int64_t)sizeof *piece, max64(room, PIECE_MAX))};
     return piece;
 }
 
 void piece_free(struct piece *piece)
 {
     stats_buffer(-piece->bytes);
-    if (piece->room > PIECE_MAX || piece_cost(piece->room) > pool_room) {
-        free(piece);
-        return;
-    }
-    const int order = size_class(piece->room);
-    piece->links[NEXT] = pool[order];
-    pool[order] = piece;
-    pool_room -= piece_cost(piece->room);
-}
-
-void pieces_end(void)
-{
-    lock_acquire();
-    for (int order = 0; order < SIZE_CLASSES; order++) {
-        while (pool[order]) {
-            struct piece *piece = pool[order];
-            pool[order] = piece->links[NEXT];
-            free(piece);
-        }
-    }
-    pool_room = 0;
-    lock_release();
+    pool_put(&engine_pool, piece);
 }
 
 /* Searches from the end, since pieces come in order or nearly so. */

@@ -22,9 +22,6 @@ enum { PIECE_MAX = 64 << 10 };
 struct piece *piece_new(int64_t offset, int64_t room);
 void piece_free(struct piece *piece);
 
-/* Frees the pieces kept for reuse, and keeps no more. */
-void pieces_end(void);
-
 /* Pieces in order of offset. All zeros is empty, and a spill may be moved by assignment. */
 struct spill {
     struct piece *first, *last;

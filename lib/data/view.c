@@ -8,32 +8,48 @@
 /* No object lies in the first page, so a type with a lower address is not meant for MPI_BOTTOM. */
 enum { FIRST_ADDRESS = 4096 };
 
-static int view_diagnose(const void *buffer, MPI_Count count, const char *const names[3],
-                         const struct layout *layout)
+int buffer_check(const void *buffer, const char *name, const struct layout *layout, bool used)
 {
-    int64_t product = 0;
-    if (count < 0)
-        return error_set(MPI_ERR_COUNT, "%s is %lld, which is negative", names[1],
-                         (long long)count);
-    if (__builtin_mul_overflow(count, layout->size, &product) ||
-        __builtin_mul_overflow(count, layout->extent, &product))
-        return error_set(MPI_ERR_COUNT, "%s is %lld, which makes 2^63 bytes or more", names[1],
-                         (long long)count);
-    if (count == 0 || layout->size == 0)
+    if (likely((uintptr_t)buffer > (uintptr_t)BUFFER_WITH_GAPS && buffer != MPI_IN_PLACE))
+        return MPI_SUCCESS;
+    if (buffer == BUFFER_WITH_GAPS)
+        return error_set(MPI_ERR_BUFFER,
+                         "%s is an array section that is not contiguous; pass its first element "
+                         "and a datatype with the same strides",
+                         name);
+    if (!used || layout->size == 0)
         return MPI_SUCCESS;
     if (buffer == MPI_IN_PLACE)
-        return error_set(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which it cannot be", names[0]);
-    if (!buffer && layout->true_lb < FIRST_ADDRESS)
-        return error_set(MPI_ERR_BUFFER, "%s is NULL, but %s is %lld", names[0], names[1],
+        return error_set(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which it cannot be", name);
+    if (layout->true_lb < FIRST_ADDRESS)
+        return error_set(MPI_ERR_BUFFER, "%s is NULL, but the call has data for it", name);
+    return MPI_SUCCESS;
+}
+
+static int count_check(MPI_Count count, const char *name, const struct layout *layout)
+{
+    int64_t product = 0;
+    if (unlikely(count < 0))
+        return error_set(MPI_ERR_COUNT, "%s is %lld, which is negative", name, (long long)count);
+    if (unlikely(__builtin_mul_overflow(count, layout->size, &product) ||
+                 __builtin_mul_overflow(count, layout->extent, &product)))
+        return error_set(MPI_ERR_COUNT, "%s is %lld, which makes 2^63 bytes or more", name,
                          (long long)count);
     return MPI_SUCCESS;
 }
 
-OUT_OF_LINE int view_check_arguments(const void *buffer, MPI_Count count,
-                                     const char *const names[3], const struct layout *layout)
+int view_from_arguments(const void *buffer, MPI_Count count, MPI_Datatype type,
+                        const char *const names[3], struct view *view)
 {
-    const int code = view_diagnose(buffer, count, names, layout);
-    if (code != MPI_SUCCESS)
+    const struct layout *layout = &layout_of_nothing;
+    if (likely(type != MPI_DATATYPE_NULL) || count != 0)
+        TRY(layout_get(type, names[2], &layout));
+    int code = count_check(count, names[1], layout);
+    if (likely(code == MPI_SUCCESS))
+        code = buffer_check(buffer, names[0], layout, count > 0);
+    if (likely(code == MPI_SUCCESS))
+        *view = (struct view){.base = address_add(buffer, 0), .layout = layout, .count = count};
+    else
         layout_release(layout);
     return code;
 }

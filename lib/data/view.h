@@ -17,24 +17,17 @@ struct view {
     const struct index_list *list;
 };
 
-/* Releases the layout if it fails. */
-int view_check_arguments(const void *buffer, MPI_Count count, const char *const names[3],
-                         const struct layout *layout);
+/* What a language binding passes for an array section with gaps. It is no object's address, and
+   neither MPI_BOTTOM nor MPI_IN_PLACE in any MPI. */
+#define BUFFER_WITH_GAPS ((void *)8)
+
+/* The check of every buffer that a user gives. One that is not `used` may be anything. */
+int buffer_check(const void *buffer, const char *name, const struct layout *layout, bool used);
 
 /* Checks a user's (buffer, count, type) and takes a reference to the layout, which the caller
    releases. `names` are those three arguments' names. Called without the lock. */
-static inline int view_from_arguments(const void *buffer, MPI_Count count, MPI_Datatype type,
-                                      const char *const names[3], struct view *view)
-{
-    const struct layout *layout = &layout_of_nothing;
-    if (likely(type != MPI_DATATYPE_NULL) || count != 0)
-        TRY(layout_get(type, names[2], &layout));
-    if (unlikely(!layout->predefined || (uint64_t)count > INT32_MAX || !buffer ||
-                 buffer == MPI_IN_PLACE))
-        TRY(view_check_arguments(buffer, count, names, layout));
-    *view = (struct view){.base = address_add(buffer, 0), .layout = layout, .count = count};
-    return MPI_SUCCESS;
-}
+int view_from_arguments(const void *buffer, MPI_Count count, MPI_Datatype type,
+                        const char *const names[3], struct view *view);
 
 static inline int64_t view_bytes(const struct view *view)
 {

@@ -87,7 +87,7 @@ static struct channel *channel_create(struct communicator *owner, uint64_t id,
     channel->first_rank = team->first_peer;
     channel->owner = owner;
     channel->references = 1;
-    matcher_init(&channel->matcher);
+    list_init(&channel->matcher.unexpected);
     team_retain(team);
     communicator_retain(owner);
     engine_enter();

@@ -54,6 +54,13 @@ static inline struct peer *channel_peer(struct channel *channel, int rank)
     return likely(peer) ? peer : directory_connect(channel->directory, rank);
 }
 
+/* The payload of each packet of a long stream. */
+static inline int64_t channel_chunk(const struct channel *channel, const struct peer *peer)
+{
+    const int64_t chosen = channel->settings.chunk_size;
+    return chosen ? min64(chosen, peer->max_payload) : peer->best_payload;
+}
+
 /* Under the lock: NULL if it is not open; -1 if the channel's team has not used the peer. */
 struct channel *channel_find(uint64_t id);
 int channel_rank_of(const struct channel *channel, const struct peer *peer);

@@ -3,55 +3,45 @@
 
 #include "engine/channel.h"
 #include "host/lifetime.h"
-#include "util/base.h"
+#include "util/handle_cache.h"
 
 #include <accrue.h>
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { RECENT_BITS = 5 };
+static struct handle_cache recent;
 
-/* Saves asking MPI for the attribute. Records are reused but never freed, so a stale entry is safe
-   to read, and its handle shows that it is stale. */
-static _Atomic(struct communicator *) recent[1 << RECENT_BITS];
-
-static pthread_mutex_t lists_mutex = PTHREAD_MUTEX_INITIALIZER;
+/* Guards the list, which MPI's callbacks change. */
+static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct list attached = LIST_INITIALIZER(attached);
-static struct list spare = LIST_INITIALIZER(spare);
 static int key = MPI_KEYVAL_INVALID;
-
-static void move_to(struct list *list, struct communicator *communicator)
-{
-    pthread_mutex_lock(&lists_mutex);
-    list_remove(&communicator->link);
-    if (list)
-        list_append(list, &communicator->link);
-    pthread_mutex_unlock(&lists_mutex);
-}
 
 void communicator_retain(struct communicator *communicator)
 {
-    atomic_fetch_add_explicit(&communicator->references, 1, memory_order_relaxed);
+    references_add(&communicator->references, 1);
 }
 
-OUT_OF_LINE static void retire(struct communicator *communicator)
+OUT_OF_LINE static void communicator_free(struct communicator *communicator)
 {
     if (communicator->channel)
         channel_release(communicator->channel);
-    move_to(&spare, communicator);
+    free(communicator);
 }
 
 void communicator_release(struct communicator *communicator)
 {
-    if (unlikely(atomic_fetch_sub(&communicator->references, 1) == 1))
-        retire(communicator);
+    if (unlikely(references_add(&communicator->references, -1) == 0))
+        communicator_free(communicator);
 }
 
 static void detach(struct communicator *communicator)
 {
+    handle_cache_set(&recent, (uintptr_t)communicator->handle, NULL);
     communicator->was_fatal = error_is_fatal(communicator->handle);
     communicator->handle = MPI_COMM_NULL;
-    move_to(NULL, communicator);
+    pthread_mutex_lock(&list_mutex);
+    list_remove(&communicator->link);
+    pthread_mutex_unlock(&list_mutex);
     if (communicator->team)
         team_release(communicator->team);
     communicator_release(communicator);
@@ -68,24 +58,8 @@ static int on_free(MPI_Comm comm, int keyval, void *value, void *extra)
 static void detach_all(void)
 {
     MPI_Comm_free_keyval(&key);
-    while (!list_is_empty(&attached))
-        detach(container_of(attached.next, struct communicator, link));
-}
-
-static struct communicator *record_take(void)
-{
-    struct communicator *communicator = NULL;
-    pthread_mutex_lock(&lists_mutex);
-    if (!list_is_empty(&spare)) {
-        communicator = container_of(spare.next, struct communicator, link);
-        list_remove(&communicator->link);
-    }
-    pthread_mutex_unlock(&lists_mutex);
-    if (!communicator && (communicator = malloc(sizeof *communicator))) {
-        atomic_init(&communicator->handle, MPI_COMM_NULL);
-        list_init(&communicator->link);
-    }
-    return communicator;
+    list_for_each (link, &attached)
+        detach(container_of(link, struct communicator, link));
 }
 
 static int record_fill(MPI_Comm comm, struct communicator *communicator)
@@ -101,8 +75,7 @@ static int record_fill(MPI_Comm comm, struct communicator *communicator)
         TRY_MPI(MPI_Comm_rank(comm, &communicator->self));
     communicator->tag_max = found ? *tag_max : INT16_MAX;
     communicator->is_inter = is_inter;
-    communicator->team = NULL;
-    communicator->channel = NULL;
+    communicator->handle = comm;
     communicator->references = 1;
     return CHECK_MPI(MPI_Comm_set_attr(comm, key, communicator));
 }
@@ -117,27 +90,18 @@ static int find_or_attach(MPI_Comm comm, struct communicator **result)
     TRY_MPI(MPI_Comm_get_attr(comm, key, (void *)result, &found));
     if (found)
         return MPI_SUCCESS;
-    struct communicator *communicator = record_take();
-    if (!communicator)
-        return error_no_memory("a communicator's record");
-    const int code = record_fill(comm, communicator);
-    move_to(code == MPI_SUCCESS ? &attached : &spare, communicator);
-    if (code == MPI_SUCCESS) {
-        communicator->handle = comm;
-        *result = communicator;
+    struct communicator *communicator = calloc(1, sizeof *communicator);
+    const int code =
+        communicator ? record_fill(comm, communicator) : error_no_memory("a communicator's record");
+    if (code != MPI_SUCCESS) {
+        free(communicator);
+        return code;
     }
-    return code;
-}
-
-static _Atomic(struct communicator *) *recent_entry(MPI_Comm comm)
-{
-    return &recent[hash_bits((uintptr_t)comm, RECENT_BITS)];
-}
-
-struct communicator *communicator_if_recent(MPI_Comm comm)
-{
-    struct communicator *known = atomic_load_explicit(recent_entry(comm), memory_order_acquire);
-    return likely(known && known->handle == comm && comm != MPI_COMM_NULL) ? known : NULL;
+    pthread_mutex_lock(&list_mutex);
+    list_append(&attached, &communicator->link);
+    pthread_mutex_unlock(&list_mutex);
+    *result = communicator;
+    return MPI_SUCCESS;
 }
 
 OUT_OF_LINE int communicator_attach(MPI_Comm comm, struct communicator **communicator)
@@ -151,13 +115,13 @@ OUT_OF_LINE int communicator_attach(MPI_Comm comm, struct communicator **communi
     pthread_mutex_unlock(&attach_mutex);
     /* With a bad setting nothing is recent, so that every call goes on to report it. */
     if (code == MPI_SUCCESS && settings_load() == MPI_SUCCESS)
-        atomic_store_explicit(recent_entry(comm), *communicator, memory_order_release);
+        handle_cache_set(&recent, (uintptr_t)comm, *communicator);
     return code;
 }
 
 int communicator_get(MPI_Comm comm, struct communicator **communicator)
 {
-    *communicator = communicator_if_recent(comm);
+    *communicator = handle_cache_get(&recent, (uintptr_t)comm);
     if (likely(*communicator))
         return MPI_SUCCESS;
     TRY(communicator_attach(comm, communicator));

@@ -27,9 +27,6 @@ int communicator_get(MPI_Comm comm, struct communicator **communicator);
 /* The same, but leaves a bad setting for a collective caller to report on every rank. */
 int communicator_attach(MPI_Comm comm, struct communicator **communicator);
 
-/* The same with no call to MPI, or NULL. */
-struct communicator *communicator_if_recent(MPI_Comm comm);
-
 void communicator_retain(struct communicator *communicator);
 void communicator_release(struct communicator *communicator);
 

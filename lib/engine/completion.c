@@ -40,14 +40,19 @@ static bool host_is_ready(struct Accrue_Request_s *request, bool block)
     return request->pending == 0;
 }
 
+void request_wait_on_host(struct Accrue_Request_s *request)
+{
+    for (struct wait wait = {0}; !host_is_ready(request, engine_caller_duties == 0);)
+        engine_serve(&wait);
+}
+
 /* In array order, which fixes the order in which halos change their arrays. */
 static void settle(int count, const Accrue_Request requests[])
 {
     for (int i = 0; i < count;) {
         if (!is_on_engine(requests[i])) {
-            struct wait wait = {0};
-            while (requests[i] && !host_is_ready(requests[i], engine_caller_duties == 0))
-                engine_serve(&wait);
+            if (requests[i])
+                request_wait_on_host(requests[i]);
             i++;
             continue;
         }

@@ -2,8 +2,6 @@
 #include "engine/directory.h"
 
 #include "engine/progress.h"
-#include "transport/shm.h"
-#include "transport/ucx.h"
 #include "util/base.h"
 
 #include <stdlib.h>
@@ -89,13 +87,13 @@ static int reach_next(const struct team *team, struct directory *directory, int6
     const int next = (team->rank + 1) % team->size;
     struct wait wait = {0};
     engine_enter();
-    const struct peer *peer = directory_connect(directory, next);
+    struct peer *peer = directory_connect(directory, next);
     const bool listens = patience > 0 && !peer->transport->shares_memory;
-    while (listens && !peer->failure && !ucx_has_answered(peer) && clock_now() < deadline)
+    while (listens && !peer->failure && !peer->has_answered && clock_now() < deadline)
         engine_wait(&wait);
+    if (listens && !peer->has_answered)
+        peer_fail(peer, "no answer");
     const char *failure = peer->failure;
-    if (!failure && listens && !ucx_has_answered(peer))
-        failure = "no answer";
     engine_leave();
     if (!failure)
         return MPI_SUCCESS;

@@ -47,14 +47,14 @@ static struct {
 } finale;
 
 /* Pokes MPI only when some rank is so late that it may be waiting for this one. */
-static void finale_pause(int64_t late)
+static void finale_pause(struct wait *wait)
 {
-    if (engine_progress())
+    if (!wait_spin(wait, engine_progress()))
         return;
     engine_leave();
-    if (clock_now() > late)
+    if (wait->idle_time > SECOND / 2)
         poke_host();
-    nanosleep(&(struct timespec){.tv_nsec = 100 * (long)MICROSECOND}, NULL);
+    wait_yield(wait);
     engine_enter();
 }
 
@@ -63,19 +63,18 @@ static void finale_pause(int64_t late)
 static int finale_run(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void)comm, (void)value, (void)extra;
-    const int64_t late = clock_now() + SECOND / 2, rank = finale.team->rank,
-                  size = finale.team->size;
+    const int64_t rank = finale.team->rank, size = finale.team->size;
+    struct wait wait = {0};
     engine_enter();
     for (int64_t distance = 1; distance < size; distance *= 2) {
         struct peer *to = directory_connect(finale.directory, (int)((rank + distance) % size));
         struct peer *from =
             directory_connect(finale.directory, (int)((rank - distance + size) % size));
-        while (!to->failure && !peer_claim(to, 0))
-            finale_pause(late);
-        if (!to->failure)
-            peer_commit(to, &(struct header){.kind = PACKET_FINALE, .value = distance}, 0);
+        while (!to->failure &&
+               !packet_post_header(to, (struct header){.kind = PACKET_FINALE, .value = distance}))
+            finale_pause(&wait);
         while (!from->failure && !(engine_finale_rounds & distance))
-            finale_pause(late);
+            finale_pause(&wait);
     }
     engine_leave();
     poke_stop();
@@ -119,10 +118,10 @@ __attribute__((destructor)) static void engine_exit(void)
 static int start_parts(void)
 {
     int watch_fd;
-    transport_client = (struct transport_client){packet_arrive, flow_on_failure};
     TRY(helper_start(&watch_fd));
     lock_acquire();
-    int code = transports_start(watch_fd);
+    int code =
+        transports_start((struct transport_client){packet_arrive, flow_on_failure, watch_fd});
     lock_release();
     if (code == MPI_SUCCESS)
         code = poke_start();

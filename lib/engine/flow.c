@@ -10,11 +10,8 @@ static const char HAS_LEFT[] = "it has called MPI_Finalize";
 
 static bool send_control(struct flow *flow, enum packet_kind kind, uint32_t handle, int64_t value)
 {
-    if (!peer_claim(flow->peer, 0))
-        return false;
-    const struct header header = {.kind = (uint8_t)kind, .handle = handle, .value = value};
-    peer_commit(flow->peer, &header, 0);
-    return true;
+    return packet_post_header(
+        flow->peer, (struct header){.kind = (uint8_t)kind, .handle = handle, .value = value});
 }
 
 /* True if nothing is left. */
@@ -52,8 +49,8 @@ static bool flow_run(struct chore *chore)
     }
     if (!flush_control(flow))
         return false;
-    const bool moved = list_is_empty(&flow->queue) || send_step(flow);
-    if (list_is_empty(&flow->queue) && flush_control(flow) && !flow->peer->failure)
+    const bool moved = !flow_has_sends(flow) || send_step(flow);
+    if (!flow_has_sends(flow) && flush_control(flow) && !flow->peer->failure)
         chore_cancel(chore);
     return moved;
 }
@@ -80,7 +77,8 @@ OUT_OF_LINE struct flow *flow_create(struct peer *peer)
     flow->peer = peer;
     flow->next = flows;
     chore_init(&flow->chore, flow_run);
-    list_init(&flow->queue);
+    list_init(&flow->starting);
+    list_init(&flow->streaming);
     flows = peer->flow = flow;
     return flow;
 }
@@ -128,7 +126,7 @@ bool flow_add_incoming(struct flow *flow, struct inbound *message, uint32_t hand
     return true;
 }
 
-void flow_grant(struct flow *flow, uint32_t handle, int64_t bytes)
+OUT_OF_LINE void flow_grant(struct flow *flow, uint32_t handle, int64_t bytes)
 {
     if (flow->grants_count == 0 && send_control(flow, PACKET_GRANT, handle, bytes))
         return;

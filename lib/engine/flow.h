@@ -20,8 +20,9 @@ struct grant {
 struct flow {
     struct peer *peer;
     struct flow *next;
-    struct chore chore; /* scheduled while anything waits for room */
-    struct list queue;  /* sends that have something to send, in order */
+    struct chore chore;    /* scheduled while anything waits for room */
+    struct list starting;  /* sends whose envelopes have yet to go, in order */
+    struct list streaming; /* sends that may send more data */
 
     int64_t credit_spent; /* by this process, and not yet returned */
     int64_t credit_owed;  /* to the peer */
@@ -45,6 +46,11 @@ static inline struct flow *flow_of(struct peer *peer)
     if (unlikely(peer->failure))
         return NULL;
     return likely(peer->flow) ? peer->flow : flow_create(peer);
+}
+
+static inline bool flow_has_sends(const struct flow *flow)
+{
+    return !list_is_empty(&flow->starting) || !list_is_empty(&flow->streaming);
 }
 
 /* Both fail the peer when they return false. */

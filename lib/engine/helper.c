@@ -3,7 +3,8 @@
  * Waking a thread costs more than most exchanges, so packets do not wake it while the application
  * keeps calling Accrue: a timer has it look in now and then instead. Once the application has
  * stayed away for a whole period, the helper stops the timer and listens for arrivals, which costs
- * nothing until one comes. */
+ * nothing until one comes. With nothing pending it only dozes: short messages do not wake it, and
+ * the application can exchange them without a system call on either side. */
 #include "engine/helper.h"
 
 #include "engine/progress.h"
@@ -12,6 +13,7 @@
 #include "util/base.h"
 #include "util/error.h"
 #include "util/lock.h"
+#include "util/settings.h"
 #include "util/stats.h"
 
 #include <errno.h>
@@ -32,7 +34,7 @@ enum {
 };
 
 /* Ordered by how soon the helper would notice a packet without being woken. */
-enum state { UNCOVERED, LAZY, URGENT, LISTENING, ABSENT };
+enum state { UNCOVERED, LAZY, DOZING, URGENT, LISTENING, ABSENT };
 
 static enum state state = ABSENT;
 static bool visited; /* by the application, since the helper last looked */
@@ -48,7 +50,9 @@ static void set_timer(long period)
 
 OUT_OF_LINE static void set_state(enum state next)
 {
-    if (next != state)
+    if (state == DOZING)
+        transports_stop_listening();
+    if (next != state && (next == LAZY || next == URGENT || state == LAZY || state == URGENT))
         set_timer(next == URGENT ? URGENT_PERIOD : next == LAZY ? LAZY_PERIOD : 0);
     state = next;
 }
@@ -60,6 +64,12 @@ void helper_note_entry(void)
         transports_stop_listening();
         state = UNCOVERED;
     }
+}
+
+void helper_note_work(void)
+{
+    if (unlikely(state == DOZING))
+        set_state(UNCOVERED);
 }
 
 void helper_cover(bool urgent)
@@ -85,8 +95,10 @@ static void work(int64_t linger)
 static void look_in(void)
 {
     stats[STAT_helper_wakeups]++;
-    if (state == LISTENING)
+    if (state == LISTENING || state == DOZING) {
         transports_stop_listening();
+        state = UNCOVERED;
+    }
     const bool away = !visited;
     visited = false;
     /* An application that is about to come back takes its own packets faster than this can. */
@@ -94,8 +106,11 @@ static void look_in(void)
     if (away || has_duties)
         work(away && has_duties ? LINGER : 0);
     const bool unfinished = chores_are_waiting() || transports_are_busy();
-    if (away && !unfinished && transports_listen())
-        set_state(LISTENING);
+    const enum listening listening = away && !unfinished
+                                         ? transports_listen(engine_duties > 0 || settings.check)
+                                         : LISTENING_NOT;
+    if (listening != LISTENING_NOT)
+        set_state(listening == LISTENING_LIGHTLY ? DOZING : LISTENING);
     else
         set_state(unfinished || engine_duties > 0 ? URGENT : LAZY);
 }
@@ -187,7 +202,7 @@ int helper_start(int *watch_fd)
 void helper_stop(void)
 {
     lock_acquire();
-    helper_note_entry();
+    transports_stop_listening();
     state = ABSENT;
     set_timer(10 * (long)MICROSECOND);
     lock_release();

@@ -11,6 +11,9 @@ void helper_stop(void);
 /* Under the lock: the application has come in, and does the work itself. */
 void helper_note_entry(void);
 
+/* Under the lock: and it has more than a packet or two to move. */
+void helper_note_work(void);
+
 /* Under the lock: the application is leaving. The helper looks in soon if `urgent`. */
 void helper_cover(bool urgent);
 

@@ -2,12 +2,13 @@
 #ifndef ACCRUE_ENGINE_PACKET_H
 #define ACCRUE_ENGINE_PACKET_H
 
+#include "data/source.h"
 #include "transport/transport.h"
 
 enum packet_kind {
     /* A message's envelope: channel, rank, tag, its length in `value`, and a `handle` unless the
-       message is pushed and all here. The payload is its first bytes. `spare` is set if the sender
-       pushes all of it, and so waits for no grant. */
+       message is pushed and all here. The payload is its first bytes. It can wait if the sender
+       pushes all of it, and so needs no grant. */
     PACKET_START = 1,
     /* More of message `handle`, from offset `value`. */
     PACKET_DATA,
@@ -38,6 +39,40 @@ enum start_flags {
 
 /* What a pushed message costs in credit beyond its bytes: its record at the receiver. */
 enum { MESSAGE_COST = 256 };
+
+static inline bool peer_borrows(const struct peer *peer, int64_t bytes)
+{
+    return peer->lend_over > 0 && bytes > peer->lend_over;
+}
+
+/* The one way to send a packet. Its payload is the next `bytes` of `source`, which may be NULL if
+   there are none. With a `loan` they may be read later, where they lie. False if there is no room
+   now, or the peer has failed. */
+static inline bool packet_post(struct peer *peer, const struct header *header,
+                               struct source *source, int64_t bytes, struct loan *loan)
+{
+    if (unlikely(peer->failure))
+        return false;
+    const char *block = loan && peer_borrows(peer, bytes) ? source_peek(source, bytes) : NULL;
+    if (block) {
+        if (!peer->transport->lend(peer, header, block, bytes, loan))
+            return false;
+        source_skip(source, bytes);
+        return true;
+    }
+    char *payload = peer->transport->claim(peer, header, bytes);
+    if (unlikely(!payload))
+        return false;
+    if (bytes > 0)
+        source_read(source, payload, bytes);
+    peer->transport->commit(peer, header, bytes);
+    return true;
+}
+
+static inline bool packet_post_header(struct peer *peer, struct header header)
+{
+    return packet_post(peer, &header, NULL, 0, NULL);
+}
 
 /* Checks a packet and hands it on by kind. */
 void packet_arrive(struct peer *peer, const struct header *header, const char *payload,

@@ -2,29 +2,26 @@
 #include "engine/progress.h"
 
 #include "engine/helper.h"
+#include "host/host.h"
 #include "host/poke.h"
 #include "transport/transport.h"
 #include "util/base.h"
 #include "util/error.h"
 #include "util/lock.h"
 
-#include <sched.h>
-
 enum {
-    PASSES_PER_CLOCK = 32,
-    SPIN_TIME = 20 * MICROSECOND,      /* before a wait gives way, when it has a core to itself */
-    POKE_INTERVAL = 20 * MICROSECOND,  /* between turns for the host MPI */
-    SHARED_CORE_SIGN = 3 * MICROSECOND /* a yield that takes this long ran somebody else */
+    POKE_INTERVAL = 20 * MICROSECOND, /* between turns for the host MPI */
+    ABSENCE_MAX = 100 * MICROSECOND   /* of a waiting thread from the lock, while others use it */
 };
 
 bool engine_may_call_mpi;
 int64_t engine_duties;
-bool engine_left_with_duties;
 _Atomic int64_t engine_caller_duties;
 
 static struct list chores = LIST_INITIALIZER(chores);
 static struct list caller_chores = LIST_INITIALIZER(caller_chores);
-static bool core_is_shared;
+static bool left_with_duties; /* if not, the helper changes no user's array */
+static unsigned entries;
 
 void chore_init(struct chore *chore, bool (*run)(struct chore *chore))
 {
@@ -92,20 +89,26 @@ bool engine_progress(void)
 void engine_enter(void)
 {
     lock_acquire();
+    entries++;
     engine_may_call_mpi = true;
     helper_note_entry();
 }
 
+bool engine_is_left_alone(void)
+{
+    return !host.is_threaded && !left_with_duties;
+}
+
 void engine_leave(void)
 {
-    engine_left_with_duties = engine_duties > 0;
-    helper_cover(engine_left_with_duties || chores_are_waiting() || transports_are_busy());
+    left_with_duties = engine_duties > 0;
+    helper_cover(left_with_duties || chores_are_waiting() || transports_are_busy());
     lock_release();
 }
 
 bool engine_may_spin(void)
 {
-    return !core_is_shared && !chores_are_waiting();
+    return !wait_core_is_shared && !chores_are_waiting();
 }
 
 /* Tests in a tight loop share a poke, which costs more than they do. */
@@ -115,45 +118,40 @@ bool engine_poke_is_due(void)
     return ++tests % 8 == 0;
 }
 
-/* Without the lock, so that other threads get their turn too. */
-OUT_OF_LINE static void give_way(struct wait *wait, int64_t now)
+/* Lets go of the lock for a moment. While other threads are using the engine they also serve this
+   wait, so it stays away for an eighth of the time that it has been idle. */
+OUT_OF_LINE static void step_outside(struct wait *wait)
 {
-    const bool poke = now - wait->last_poke >= POKE_INTERVAL;
-    lock_release();
-    if (poke) {
+    const unsigned entries_before = entries;
+    wait->has_company |= lock_is_wanted() && host.is_threaded;
+    const int64_t back =
+        wait->now + (wait->has_company ? min64(wait->idle_time / 8, ABSENCE_MAX) : 0);
+    lock_hand_over();
+    if (wait->now - wait->last_host_turn >= POKE_INTERVAL) {
         poke_host();
-        wait->last_poke = now = clock_now();
+        wait->last_host_turn = clock_now();
     }
-    sched_yield();
-    const bool shared = clock_now() - now >= SHARED_CORE_SIGN;
+    do
+        wait_yield(wait);
+    while (wait->now < back);
     lock_acquire();
-    core_is_shared = shared;
+    wait->has_company = entries != entries_before;
+    engine_may_call_mpi = true;
+    helper_note_entry();
 }
 
 OUT_OF_LINE void engine_wait(struct wait *wait)
 {
     const bool moved = engine_progress();
-    if (moved)
-        wait->idle_since = wait->idle_time = 0;
-    if (likely(++wait->passes % PASSES_PER_CLOCK != 0 && (moved || !core_is_shared))) {
-        if (!moved)
-            spin_pause();
-        return;
-    }
-    const int64_t now = clock_now();
-    if (wait->last_poke == 0)
-        wait->last_poke = now;
-    if (!moved && wait->idle_since == 0)
-        wait->idle_since = now;
-    wait->idle_time = moved ? 0 : now - wait->idle_since;
+    const bool gives_way = wait_spin(wait, moved);
+    const bool is_wanted = lock_is_wanted();
+    if (unlikely(is_wanted))
+        wait_read_clock(wait, moved);
+    if (wait->last_host_turn == 0)
+        wait->last_host_turn = wait->now;
     /* A wait that is kept busy by other traffic still owes the host its turn, but seldom. */
-    if ((!moved && (core_is_shared || wait->idle_time >= SPIN_TIME)) ||
-        now - wait->last_poke >= MILLISECOND)
-        give_way(wait, now);
-    if (lock_is_wanted())
-        lock_hand_over();
-    engine_may_call_mpi = true;
-    helper_note_entry();
+    if (unlikely(gives_way || is_wanted || wait->now - wait->last_host_turn >= MILLISECOND))
+        step_outside(wait);
 }
 
 OUT_OF_LINE void engine_serve(struct wait *wait)
@@ -161,16 +159,4 @@ OUT_OF_LINE void engine_serve(struct wait *wait)
     engine_enter();
     engine_wait(wait);
     engine_leave();
-}
-
-int engine_wait_mpi(MPI_Request *request, MPI_Status *status)
-{
-    struct wait wait = {0};
-    for (;;) {
-        int done;
-        TRY_MPI(MPI_Test(request, &done, status));
-        if (done)
-            return MPI_SUCCESS;
-        engine_serve(&wait);
-    }
 }

@@ -6,40 +6,7 @@
 #include "engine/region.h"
 #include "engine/transfer.h"
 
-static inline int64_t channel_chunk(const struct channel *channel, const struct peer *peer)
-{
-    const int64_t chosen = channel->settings.chunk_size;
-    return chosen ? min64(chosen, peer->max_payload) : peer->best_payload;
-}
-
-static inline bool flow_has_credit(const struct flow *flow, const struct channel *channel,
-                                   int64_t push)
-{
-    return flow->credit_spent + push + MESSAGE_COST <= channel->credit;
-}
-
-/* `block` may be NULL. */
-static inline bool can_be_read_in_place(const struct channel *channel, const struct peer *reader,
-                                        const char *block, int64_t bytes,
-                                        struct region_address *address)
-{
-    return bytes >= channel->settings.direct_min && block && reader->transport->shares_memory &&
-           region_locate(block, bytes, reader->process, address);
-}
-
-static inline struct header start_header(const struct channel *channel, uint8_t flags, int tag,
-                                         int64_t bytes)
-{
-    return (struct header){.kind = PACKET_START,
-                           .flags = flags,
-                           .spare = flags == START_PUSHED && bytes <= channel->push_limit,
-                           .rank = channel->team->rank,
-                           .channel = channel->id,
-                           .tag = tag,
-                           .value = bytes};
-}
-
-/* Sends one packet of the first send in the flow's queue. False if there is no room. */
+/* Sends one packet of one of the flow's sends. False if there is no room. */
 bool send_step(struct flow *flow);
 void send_on_grant(struct flow *flow, const struct header *header);
 void sends_fail(struct flow *flow);

@@ -1,4 +1,5 @@
 /* The receiving side: a message meets its receive, and its bytes go into the sink. */
+#include "engine/helper.h"
 #include "engine/protocol.h"
 #include "engine/region.h"
 #include "engine/watch.h"
@@ -11,7 +12,12 @@
 #include <string.h>
 
 struct list unfinished_receives = LIST_INITIALIZER(unfinished_receives);
-static struct pool unexpected_pool = {.size = sizeof(struct inbound)};
+
+/* How long the fast path waits: a few microseconds, in which nothing else is served. */
+enum { PEEK_PASSES = 256 };
+
+/* How much is read in place in one pass, which other messages wait for. */
+enum { DIRECT_STEP = 256 * KIB };
 
 static void message_leave_table(struct inbound *message)
 {
@@ -47,7 +53,8 @@ static void receive_put(struct receive *receive, const char *data, int64_t bytes
 static bool receive_ask(struct receive *receive)
 {
     struct inbound *message = &receive->message;
-    const int64_t wanted = receive_appetite(receive);
+    const int64_t most = message->direct ? message->received + DIRECT_STEP : INT64_MAX;
+    const int64_t wanted = min64(receive_appetite(receive), most);
     if (wanted <= message->allowed)
         return false;
     message->allowed = wanted;
@@ -100,6 +107,13 @@ static bool receive_run(struct chore *chore)
     return asked || receive->sink.applied != applied;
 }
 
+static int length_error(const struct receive *receive, int64_t bytes)
+{
+    if (unlikely(bytes > receive->sink.capacity))
+        return MPI_ERR_TRUNCATE;
+    return unlikely(receive->exact && bytes < receive->sink.capacity) ? MPI_ERR_COUNT : MPI_SUCCESS;
+}
+
 /* `receive->message` has been filled in. */
 static void receive_match(struct receive *receive)
 {
@@ -110,13 +124,7 @@ static void receive_match(struct receive *receive)
     receive->rank = message->envelope.rank;
     receive->tag = message->envelope.tag;
     receive->bytes = bytes;
-    if (unlikely(message->error))
-        receive->error = message->error;
-    else if (unlikely(bytes > receive->sink.capacity))
-        receive->error = MPI_ERR_TRUNCATE;
-    else if (unlikely(receive->exact && bytes < receive->sink.capacity))
-        receive->error = MPI_ERR_COUNT;
-
+    receive->error = unlikely(message->error) ? message->error : length_error(receive, bytes);
     stats_count(message->direct             ? STAT_direct_messages
                 : message->allowed == bytes ? STAT_eager_messages
                                             : STAT_rendezvous_messages,
@@ -135,11 +143,11 @@ OUT_OF_LINE static void receive_fail(struct receive *receive, struct peer *peer,
     receive_finish(receive);
 }
 
-OUT_OF_LINE static void receive_adopt(struct receive *receive, struct inbound *unexpected)
+OUT_OF_LINE static void receive_adopt(struct receive *receive, struct unexpected *early)
 {
     struct inbound *message = &receive->message;
-    *message = *unexpected;
-    pool_put(&unexpected_pool, unexpected);
+    *message = early->message;
+    pool_put(&engine_pool, early);
     if (message->in_table)
         message->flow->incoming[message->handle] = message;
     receive_match(receive);
@@ -154,18 +162,80 @@ OUT_OF_LINE static void receive_adopt(struct receive *receive, struct inbound *u
     receive_update(receive);
 }
 
-void receive_start(struct receive *receive, struct channel *channel,
-                   struct Accrue_Request_s *request)
+static void receive_end_at_once(struct receive *receive, int64_t bytes)
 {
-    receive->matched = receive->arrived = receive->done = false;
+    sink_finish(&receive->sink, bytes, true);
+    receive->matched = receive->arrived = receive->done = true;
+    receive->bytes = bytes;
+    receive->error = receive->sink.error;
+}
+
+bool receive_at_once(struct receive *receive, struct channel *channel)
+{
+    struct sink *sink = &receive->sink;
+    if (receive->rank == MPI_ANY_SOURCE || unlikely(!matcher_is_idle(&channel->matcher)))
+        return false;
+    struct peer *peer = channel_peer(channel, receive->rank);
+    if (unlikely(!peer->transport->peek || !peer->flow || peer->failure ||
+                 sink->capacity > peer->max_payload))
+        return false;
+    struct packet next;
+    const struct peer *sender;
+    for (int passes = engine_may_spin() ? PEEK_PASSES : 0;
+         !(sender = peer->transport->peek(peer, sink->capacity, &next)) && passes > 0; passes--)
+        spin_pause();
+    const struct header *header = &next.header;
+    if (unlikely(sender != peer || header->kind != PACKET_START ||
+                 header->flags != (START_PUSHED | HEADER_CAN_WAIT) ||
+                 header->channel != channel->id || header->rank != receive->rank ||
+                 header->tag != receive->tag || header->value != next.bytes ||
+                 length_error(receive, next.bytes)))
+        return false;
+    receive->channel = channel;
+    sink->limit = sink->capacity;
+    sink_put(sink, 0, next.payload, next.bytes, true);
+    peer->transport->pop(peer, next.bytes);
+    receive_end_at_once(receive, next.bytes);
+    stats_count(STAT_eager_messages, next.bytes);
+    flow_return_credit(peer->flow, next.bytes + MESSAGE_COST, channel->credit / 4);
+    return true;
+}
+
+bool receive_from_source(struct receive *receive, struct source *source)
+{
+    struct sink *sink = &receive->sink;
+    if (unlikely(sink->needs_mpi && !engine_may_call_mpi))
+        return false;
+    const int error = length_error(receive, source->bytes);
+    sink->limit = sink->capacity;
+    if (unlikely(error))
+        sink->error = error;
+    else if (source->snapshot.first)
+        sink_take(sink, &source->snapshot, true);
+    else
+        for (const struct view *view = source->view; source->offset < source->bytes; view++) {
+            sink_put_view(sink, source->offset, view, true);
+            source->offset += view_bytes(view);
+        }
+    receive_end_at_once(receive, source->bytes);
+    stats_count(STAT_self_packets, source->bytes);
+    source_clear(source);
+    return true;
+}
+
+OUT_OF_LINE void receive_start(struct receive *receive, struct channel *channel,
+                               struct Accrue_Request_s *request)
+{
+    if (receive->sink.capacity > PIECE_MAX)
+        helper_note_work();
+    sink_keep_mode(&receive->sink);
     receive->bytes = 0;
-    receive->error = MPI_SUCCESS;
-    receive->failed_peer = NULL;
     receive->channel = channel;
     receive->request = request;
     receive->stall.at = -1;
-    receive->posting.envelope = (struct envelope){&channel->matcher, receive->rank, receive->tag};
-    list_init(&receive->posting.link);
+    receive->posting.entry.envelope =
+        (struct envelope){&channel->matcher, receive->rank, receive->tag};
+    list_init(&receive->posting.entry.link);
     chore_init(&receive->chore, receive_run);
     list_append(&unfinished_receives, &receive->link);
     request->pending++;
@@ -173,9 +243,9 @@ void receive_start(struct receive *receive, struct channel *channel,
     if (receive->sink.needs_mpi)
         engine_caller_duties++;
 
-    struct inbound *unexpected = match_take_message(&receive->posting.envelope);
-    if (unexpected) {
-        receive_adopt(receive, unexpected);
+    struct unexpected *early = match_take_message(&receive->posting.entry.envelope);
+    if (early) {
+        receive_adopt(receive, early);
         return;
     }
     match_add_posting(&receive->posting);
@@ -226,7 +296,7 @@ static bool message_read(struct inbound *message, const struct channel *channel,
     message->error = MPI_SUCCESS;
     if (unlikely(header->value < 0 || header->tag < 0))
         return false;
-    if (likely(header->flags == START_PUSHED)) {
+    if (likely((header->flags & ~HEADER_CAN_WAIT) == START_PUSHED)) {
         message->allowed = min64(message->bytes, channel->push_limit);
         message->cost = message->allowed + MESSAGE_COST;
         return bytes <= message->allowed;
@@ -247,19 +317,20 @@ void receive_on_start(struct flow *flow, struct channel *channel, const struct h
     const struct envelope envelope = {&channel->matcher, header->rank, header->tag};
     struct posting *posting = match_take_posting(&envelope);
     struct receive *receive = posting ? container_of(posting, struct receive, posting) : NULL;
-    struct inbound *message = receive ? &receive->message : pool_get(&unexpected_pool);
-    if (unlikely(!message)) {
+    struct unexpected *early = receive ? NULL : pool_get(&engine_pool, sizeof *early);
+    if (unlikely(!receive && !early)) {
         peer_fail(flow->peer, "no memory for a message that came before its receive");
         return;
     }
+    struct inbound *message = receive ? &receive->message : &early->message;
     message->envelope = envelope;
     message->flow = flow;
     bool sound = message_read(message, channel, header, payload, bytes);
     if (message->direct)
         bytes = 0;
     /* Every handle is noted, even where no data will follow, so that they rise one by one. */
-    const bool follows = !message->direct && bytes < message->bytes;
-    if (sound && (follows || header->flags != START_PUSHED))
+    const bool follows = bytes < message->bytes;
+    if (sound && (follows || !(header->flags & START_PUSHED)))
         sound = flow_add_incoming(flow, follows ? message : NULL, header->handle);
     message->in_table = sound && follows;
     if (unlikely(!sound)) {
@@ -267,16 +338,16 @@ void receive_on_start(struct flow *flow, struct channel *channel, const struct h
         if (receive)
             receive_fail(receive, flow->peer, header->rank);
         else
-            pool_put(&unexpected_pool, message);
+            pool_put(&engine_pool, early);
         return;
     }
     if (receive) {
         receive_match(receive);
     } else {
         stats[STAT_unexpected_messages]++;
-        match_add_message(message);
+        match_add_message(early);
         if (unlikely(settings.check)) {
-            message->since = clock_now();
+            early->since = clock_now();
             channels_watch_unmatched();
         }
     }
@@ -290,7 +361,8 @@ void receive_on_data(struct flow *flow, const struct header *header, const char 
         header->handle < flow->incoming_count ? flow->incoming[header->handle] : NULL;
     if (unlikely(!message))
         return; /* its channel was freed */
-    if (unlikely(header->value != message->received || bytes > message->allowed - header->value))
+    if (unlikely(message->direct || header->value != message->received ||
+                 bytes > message->allowed - header->value))
         packet_refuse(flow->peer);
     else
         message_take(message, payload, bytes);
@@ -327,7 +399,8 @@ static void message_decline(struct flow *flow, uint32_t handle, bool is_all_push
 
 OUT_OF_LINE void receive_on_stray(struct flow *flow, const struct header *header)
 {
-    if (header->value < 0 || (header->spare && header->value > INT32_MAX)) {
+    const bool is_all_pushed = header->flags & HEADER_CAN_WAIT;
+    if (header->value < 0 || (is_all_pushed && header->value > INT32_MAX)) {
         packet_refuse(flow->peer);
         return;
     }
@@ -335,13 +408,15 @@ OUT_OF_LINE void receive_on_stray(struct flow *flow, const struct header *header
         watch_report("a message from rank %d with tag %d is unmatched: it came after its "
                      "communicator or halo was freed",
                      header->rank, header->tag);
-    message_decline(flow, header->handle, header->spare, header->value);
+    message_decline(flow, header->handle, is_all_pushed, header->value);
 }
 
-static void message_report(const struct channel *channel, struct inbound *message, const char *when)
+static void message_report(const struct channel *channel, struct unexpected *early,
+                           const char *when)
 {
+    const struct inbound *message = &early->message;
     const int rank = message->envelope.rank - channel->first_rank;
-    message->since = 0;
+    early->since = 0;
     if (channel->is_communicator)
         watch_report("a message from rank %d with tag %d is unmatched %s. On a communicator from "
                      "Accrue_Comm_dup a plain MPI receive never matches an accumulate send: use "
@@ -356,14 +431,14 @@ static void message_report(const struct channel *channel, struct inbound *messag
 bool receives_report_unmatched(struct channel *channel, int64_t now)
 {
     list_for_each (link, &channel->matcher.unexpected) {
-        struct inbound *message = container_of(link, struct inbound, link);
-        if (message->since == 0)
+        struct unexpected *early = container_of(link, struct unexpected, link);
+        if (early->since == 0)
             continue;
-        if (now - message->since < settings.stall_warning * SECOND)
+        if (now - early->since < settings.stall_warning * SECOND)
             return true;
         char when[64];
         (void)snprintf(when, sizeof when, "after %" PRId64 " s", settings.stall_warning);
-        message_report(channel, message, when);
+        message_report(channel, early, when);
     }
     return false;
 }
@@ -371,22 +446,21 @@ bool receives_report_unmatched(struct channel *channel, int64_t now)
 void receives_close(struct channel *channel)
 {
     list_for_each (link, &channel->matcher.unexpected) {
-        struct inbound *message = container_of(link, struct inbound, link);
+        struct unexpected *early = container_of(link, struct unexpected, link);
+        struct inbound *message = &early->message;
         if (settings.check)
-            message_report(channel, message, "at the end");
-        match_remove_message(message);
+            message_report(channel, early, "at the end");
+        match_remove_message(early);
         message_leave_table(message);
         message_decline(message->flow, message->handle, message->allowed == message->bytes,
                         message->bytes);
         spill_clear(&message->spill);
-        pool_put(&unexpected_pool, message);
+        pool_put(&engine_pool, early);
     }
 }
 
-int receive_result(const struct receive *receive)
+OUT_OF_LINE static int receive_describe(const struct receive *receive)
 {
-    if (likely(receive->error == MPI_SUCCESS))
-        return MPI_SUCCESS;
     const int rank = receive->rank - receive->channel->first_rank;
     if (receive->failed_peer)
         return peer_error(receive->failed_peer, rank);
@@ -399,4 +473,9 @@ int receive_result(const struct receive *receive)
                      receive->error == MPI_ERR_NO_MEM ? "no memory to hold"
                                                       : "MPI_Reduce_local failed on",
                      rank, receive->tag);
+}
+
+int receive_result(const struct receive *receive)
+{
+    return likely(receive->error == MPI_SUCCESS) ? MPI_SUCCESS : receive_describe(receive);
 }

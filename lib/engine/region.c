@@ -2,7 +2,6 @@
 #include "engine/region.h"
 
 #include "engine/team.h"
-#include "host/lifetime.h"
 #include "host/shared_memory.h"
 #include "transport/transport.h"
 #include "util/base.h"
@@ -147,8 +146,8 @@ int Accrue_Free_shared(void *base)
             MPI_COMM_NULL, __func__,
             error_set(MPI_ERR_ARG, "base is %p, which is not from Accrue_Alloc_shared", base));
     /* A receive here may still be reading a neighbour's part. It ends before that neighbour's send
-       does, and so before the barrier. Once MPI_Finalize has begun nothing is pending. */
-    const int code = lifetime_has_ended() ? MPI_SUCCESS : collective_barrier(region->team->comm);
+       does, and so before the barrier. After MPI_Finalize nothing is pending. */
+    const int code = host_is_running() ? collective_barrier(region->team->comm) : MPI_SUCCESS;
     struct communicator *owner = region->owner;
     team_release(region->team);
     region_free(region);

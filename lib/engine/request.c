@@ -39,7 +39,7 @@ OUT_OF_LINE void request_explain(struct Accrue_Request_s *request)
         explained = true;
 }
 
-void request_wait(struct Accrue_Request_s *request)
+OUT_OF_LINE void request_wait(struct Accrue_Request_s *request)
 {
     struct wait wait = {0};
     int64_t next_check = 0;

@@ -50,6 +50,9 @@ void request_advance(struct Accrue_Request_s *request);
 /* Commits and waits until pending == 0, between engine_enter and engine_leave. */
 void request_wait(struct Accrue_Request_s *request);
 
+/* The same for one that the host MPI carries, without the lock. */
+void request_wait_on_host(struct Accrue_Request_s *request);
+
 /* For a wait on several requests: whether it has been idle so long that each should be asked,
    without the lock, to explain itself. `next_check` starts at 0. At most one ever does, in a
    process. */

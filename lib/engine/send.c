@@ -1,10 +1,10 @@
 /* The sending side: an envelope, the bytes that credit covers, then the bytes that are granted. */
+#include "engine/helper.h"
 #include "engine/protocol.h"
 #include "engine/region.h"
-#include "engine/shortcut.h"
-#include "transport/chaos.h"
 
-#include <string.h>
+/* A process reads its own messages in place from this length on. */
+enum { OWN_DIRECT_MIN = 8 * KIB };
 
 static void send_finish(struct send *send)
 {
@@ -54,112 +54,123 @@ static void on_loan_returned(struct loan *loan)
 
 static int64_t next_chunk(const struct send *send, int64_t allowed)
 {
-    const int64_t bytes =
-        min64(channel_chunk(send->channel, send->peer), allowed - send->source.offset);
-    return chaos_is_on() ? chaos_split(bytes) : bytes;
+    return min64(channel_chunk(send->channel, send->peer), allowed - send->source.offset);
 }
 
-/* Sends the source's next `bytes` under `header`. False if there is no room. */
 static bool send_packet(struct send *send, const struct header *header, int64_t bytes)
 {
-    struct peer *peer = send->peer;
-    const char *block =
-        send->stable && peer_borrows(peer, bytes) ? source_peek(&send->source, bytes) : NULL;
-    if (block) {
-        if (!peer_lend(peer, header, block, bytes, &send->loan))
-            return false;
-        source_skip(&send->source, bytes);
-        return true;
-    }
-    char *payload = peer_claim(peer, bytes);
-    if (!payload)
-        return false;
-    source_read(&send->source, payload, bytes);
-    peer_commit(peer, header, bytes);
-    return true;
+    return packet_post(send->peer, header, &send->source, bytes, send->stable ? &send->loan : NULL);
 }
 
-/* The whole message where it lies, if it is one block that will not change. */
-static const char *stable_block(const struct send *send)
+static struct header start_header(const struct send *send, uint8_t flags)
 {
-    return send->stable ? source_peek(&send->source, send->source.bytes) : NULL;
+    const struct channel *channel = send->channel;
+    const bool can_wait = flags == START_PUSHED && send->source.bytes <= channel->push_limit;
+    return (struct header){.kind = PACKET_START,
+                           .flags = (uint8_t)(flags | (can_wait ? HEADER_CAN_WAIT : 0)),
+                           .rank = channel->team->rank,
+                           .channel = channel->id,
+                           .tag = send->tag,
+                           .value = send->source.bytes};
 }
 
-static bool give_handle(struct flow *flow, struct send *send, struct header *header)
+static bool has_credit(const struct send *send, int64_t push)
+{
+    return send->peer->flow->credit_spent + push + MESSAGE_COST <= send->channel->credit;
+}
+
+static bool can_be_read_in_place(const struct send *send, struct region_address *address)
+{
+    const int64_t bytes = send->source.bytes;
+    const bool is_own = send->peer->process == this_process;
+    if (bytes < min64(send->channel->settings.direct_min, is_own ? OWN_DIRECT_MIN : INT64_MAX) ||
+        !send->stable || !send->peer->transport->shares_memory)
+        return false;
+    const char *block = source_peek(&send->source, bytes);
+    return block && region_locate(block, bytes, send->peer->process, address);
+}
+
+static bool give_handle(struct send *send, struct header *header)
 {
     if (!send->has_handle)
-        send->has_handle = flow_add_outgoing(flow, send, &send->handle);
+        send->has_handle = flow_add_outgoing(send->peer->flow, send, &send->handle);
     header->handle = send->handle;
     return send->has_handle;
 }
 
-static bool send_address(struct flow *flow, struct send *send, const struct region_address *address)
+static bool send_envelope(struct send *send)
 {
-    struct header header = start_header(send->channel, START_DIRECT, send->tag, send->source.bytes);
-    char *payload =
-        give_handle(flow, send, &header) ? peer_claim(send->peer, sizeof *address) : NULL;
-    if (!payload)
-        return false;
-    memcpy(payload, address, sizeof *address);
-    peer_commit(send->peer, &header, sizeof *address);
-    send->direct = true;
-    return true;
-}
-
-static bool send_envelope(struct flow *flow, struct send *send)
-{
-    const struct channel *channel = send->channel;
-    const int64_t total = send->source.bytes;
     struct region_address address;
-    if (can_be_read_in_place(channel, send->peer, stable_block(send), total, &address))
-        return send_address(flow, send, &address);
-
+    if (can_be_read_in_place(send, &address)) {
+        struct header header = start_header(send, START_DIRECT);
+        struct source source;
+        source_init_block(&source, (const char *)&address, sizeof address);
+        send->direct = give_handle(send, &header) &&
+                       packet_post(send->peer, &header, &source, sizeof address, NULL);
+        return send->direct;
+    }
     /* Without credit the envelope still goes, so matching never waits for the receiver's memory. */
-    const int64_t push = min64(total, channel->push_limit);
-    const bool pushed = flow_has_credit(flow, channel, push);
+    const int64_t push = min64(send->source.bytes, send->channel->push_limit);
+    const bool pushed = has_credit(send, push);
     const int64_t bytes = pushed ? next_chunk(send, push) : 0;
-    struct header header = start_header(channel, pushed ? START_PUSHED : 0, send->tag, total);
-    if (((!pushed || bytes < total) && !give_handle(flow, send, &header)) ||
+    struct header header = start_header(send, pushed ? START_PUSHED : 0);
+    if (((!pushed || bytes < send->source.bytes) && !give_handle(send, &header)) ||
         !send_packet(send, &header, bytes))
         return false;
     if (pushed) {
         send->cost = push + MESSAGE_COST;
-        flow->credit_spent += send->cost;
+        send->peer->flow->credit_spent += send->cost;
         send->allowed = push;
     }
     return true;
 }
 
-static bool send_advance(struct flow *flow, struct send *send)
+/* Requests take turns, a packet each. The sends of one keep their order, in which a halo needs
+ * them. */
+static void flow_rotate(struct flow *flow, const struct Accrue_Request_s *request)
 {
-    if (!send->started) {
-        if (!send_envelope(flow, send))
+    struct list *streaming = &flow->streaming;
+    if (container_of(streaming->prev, struct send, link)->request == request)
+        return;
+    while (container_of(streaming->next, struct send, link)->request == request) {
+        struct list *link = streaming->next;
+        list_remove(link);
+        list_append(streaming, link);
+    }
+}
+
+/* Envelopes go before data, so that a short message does not wait for a long one. */
+bool send_step(struct flow *flow)
+{
+    const bool starts = !list_is_empty(&flow->starting);
+    struct send *send =
+        container_of((starts ? flow->starting : flow->streaming).next, struct send, link);
+    if (starts) {
+        if (!send_envelope(send))
             return false;
         send->started = true;
+        list_remove(&send->link);
+        list_append(&flow->streaming, &send->link);
     } else {
         const struct header header = {
             .kind = PACKET_DATA, .handle = send->handle, .value = send->source.offset};
         if (!send_packet(send, &header, next_chunk(send, send->allowed)))
             return false;
+        flow_rotate(flow, send->request);
     }
     send_update_or_give_up(send);
     return true;
-}
-
-bool send_step(struct flow *flow)
-{
-    return send_advance(flow, container_of(flow->queue.next, struct send, link));
 }
 
 OUT_OF_LINE static void send_enqueue(struct send *send)
 {
     send->done = send->started = send->has_handle = send->direct = send->given_up = false;
     send->cost = 0;
-    send->peer = channel_peer(send->channel, send->rank);
     send->loan = (struct loan){.returned = on_loan_returned};
     send->allowed = -1;
     send->request->pending++;
     engine_duties++;
+    helper_note_work();
 
     struct flow *flow = flow_of(send->peer);
     if (unlikely(!flow)) {
@@ -167,29 +178,41 @@ OUT_OF_LINE static void send_enqueue(struct send *send)
         send_give_up(send);
         return;
     }
-    list_append(&flow->queue, &send->link);
-    while (send_step(flow)) {
-        if (list_is_empty(&flow->queue))
-            return;
-    }
-    chore_schedule(&flow->chore);
+    list_append(&flow->starting, &send->link);
+    while (!list_is_empty(&send->link) && send_step(flow))
+        continue;
+    if (flow_has_sends(flow))
+        chore_schedule(&flow->chore);
+}
+
+/* The fast path, for a message of one packet whose bookkeeping would cost more than its trip. The
+   packet is the same, and overtakes no envelope, so the other side never knows. */
+static bool send_at_once(struct send *send)
+{
+    struct peer *peer = send->peer;
+    struct region_address address;
+    const int64_t bytes = send->source.bytes;
+    if (unlikely(!peer->flow || !list_is_empty(&peer->flow->starting) ||
+                 bytes > send->channel->push_limit || bytes > channel_chunk(send->channel, peer) ||
+                 !has_credit(send, bytes) || peer_borrows(peer, bytes) ||
+                 can_be_read_in_place(send, &address)))
+        return false;
+    const struct header header = start_header(send, START_PUSHED);
+    if (unlikely(!packet_post(peer, &header, &send->source, bytes, NULL)))
+        return false;
+    peer->flow->credit_spent += bytes + MESSAGE_COST;
+    send->done = true;
+    return true;
 }
 
 void send_start(struct send *send, struct channel *channel, struct Accrue_Request_s *request)
 {
-    const int64_t bytes = send->source.bytes;
     send->error = MPI_SUCCESS;
     send->channel = channel;
     send->request = request;
-    char *payload = shortcut_claim(channel, send->rank, stable_block(send), bytes);
-    if (!payload) {
+    send->peer = channel_peer(channel, send->rank);
+    if (unlikely(!send_at_once(send)))
         send_enqueue(send);
-        return;
-    }
-    source_read(&send->source, payload, bytes);
-    shortcut_commit(channel, send->rank, send->tag, bytes);
-    send->done = true;
-    request_advance(request);
 }
 
 void send_on_grant(struct flow *flow, const struct header *header)
@@ -213,15 +236,15 @@ void send_on_grant(struct flow *flow, const struct header *header)
     if (send->source.offset == send->allowed) {
         send_update(send);
     } else if (list_is_empty(&send->link)) {
-        list_append(&flow->queue, &send->link);
+        list_append(&flow->streaming, &send->link);
         chore_schedule(&flow->chore);
     }
 }
 
 void sends_fail(struct flow *flow)
 {
-    while (!list_is_empty(&flow->queue))
-        send_give_up(container_of(flow->queue.next, struct send, link));
+    while (!list_is_empty(&flow->starting))
+        send_give_up(container_of(flow->starting.next, struct send, link));
     for (uint32_t i = 0; i < flow->outgoing_count; i++) {
         if (flow->outgoing[i].send)
             send_give_up(flow->outgoing[i].send);

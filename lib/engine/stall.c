@@ -6,8 +6,9 @@
  * on to those that it is waiting for (Chandy, Misra and Haas). If it comes back along the stalled
  * message, there is a cycle, and the room doubles.
  *
- * A probe cannot follow a wait in MPI. So time makes room too: a little at once, the rest much
- * later. A receive that waits only for its own rank to call Accrue has no such patience. */
+ * A probe cannot follow a wait in MPI or on a window. So time makes room too: a little at once, the
+ * rest much later. A receive that waits only for its own rank to call Accrue has no such patience.
+ */
 #include "engine/protocol.h"
 
 enum {
@@ -29,8 +30,7 @@ static void probe_send(struct peer *peer, struct header probe, const struct send
 {
     probe.flags = along != NULL;
     probe.handle = along ? along->handle : 0;
-    if (peer_claim(peer, 0))
-        peer_commit(peer, &probe, 0);
+    (void)packet_post_header(peer, probe);
 }
 
 static void probe_pass_on(struct header probe)
@@ -49,9 +49,15 @@ static void probe_pass_on(struct header probe)
         }
     }
     list_for_each (link, &unfinished_receives) {
-        struct receive *receive = container_of(link, struct receive, link);
-        if (!receive->matched && receive->request->awaited && receive->rank != MPI_ANY_SOURCE)
-            probe_send(channel_peer(receive->channel, receive->rank), probe, NULL);
+        const struct receive *receive = container_of(link, struct receive, link);
+        struct channel *channel = receive->channel;
+        if (receive->matched || !receive->request->awaited)
+            continue;
+        if (receive->rank != MPI_ANY_SOURCE)
+            probe_send(channel_peer(channel, receive->rank), probe, NULL);
+        for (int rank = 0; receive->rank == MPI_ANY_SOURCE && rank < channel->team->size; rank++)
+            if (channel->directory->peers[rank] || channel->team->size <= MAX_STEPS)
+                probe_send(channel_peer(channel, rank), probe, NULL);
     }
 }
 

@@ -21,7 +21,7 @@ struct send {
     struct channel *channel;
     struct Accrue_Request_s *request;
     struct peer *peer;
-    struct list link; /* in its flow's queue */
+    struct list link; /* in one of its flow's queues */
     struct loan loan;
     int64_t allowed; /* bytes that may go; -1 until there is credit or a grant */
     int64_t cost;    /* the credit that it spent */
@@ -57,6 +57,25 @@ struct receive {
         int cycles;          /* probes that have come back */
     } stall;
 };
+
+/* For a receive whose sink is ready. The caller may then change the first group. */
+static inline void receive_init(struct receive *receive, int rank, int tag)
+{
+    receive->rank = rank;
+    receive->tag = tag;
+    receive->blocker = NULL;
+    receive->exact = receive->greedy = receive->matched = receive->arrived = receive->done = false;
+    receive->error = MPI_SUCCESS;
+    receive->failed_peer = NULL;
+}
+
+/* Instead of receive_start, in a call that is going to wait: the fast path. It looks for a moment
+   whether the next packet is the whole message, and if so reduces it where it lies. */
+bool receive_at_once(struct receive *receive, struct channel *channel);
+
+/* Instead of receive_start, for a message from this process's own `source`, which must be apart
+   from the sink or have a snapshot. False if it must wait for a user's call. */
+bool receive_from_source(struct receive *receive, struct source *source);
 
 /* Each adds one to request->pending, and takes it off when done, which may be at once. A send
    moves what it can before it returns. Neither looks for arrivals. */

@@ -2,7 +2,7 @@
 #ifndef ACCRUE_FORTRAN_CONVERT_H
 #define ACCRUE_FORTRAN_CONVERT_H
 
-#include "util/section.h"
+#include "data/view.h"
 
 #include FORTRAN_BINDING_HEADER
 #include <mpi.h>
@@ -29,14 +29,14 @@ static inline bool buffer_has_gaps(const CFI_cdesc_t *buffer)
     return gaps;
 }
 
-/* A buffer's address, MPI_BOTTOM, MPI_IN_PLACE or SECTION_WITH_GAPS. */
+/* A buffer's address, MPI_BOTTOM, MPI_IN_PLACE or BUFFER_WITH_GAPS. */
 static inline void *buffer_f2c(const CFI_cdesc_t *buffer)
 {
     if (buffer->base_addr == constants.in_place)
         return MPI_IN_PLACE;
     if (buffer->base_addr == constants.bottom)
         return MPI_BOTTOM;
-    return buffer_has_gaps(buffer) ? SECTION_WITH_GAPS : buffer->base_addr;
+    return buffer_has_gaps(buffer) ? BUFFER_WITH_GAPS : buffer->base_addr;
 }
 
 /* type(MPI_Status) is laid out as C's in MPICH, Open MPI and the standard ABI, so only the two

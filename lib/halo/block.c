@@ -43,7 +43,7 @@ static int tiles_choose_widths(const struct team *team, const struct block *mine
             sums[d] = mine->axes[d].size;
         sums[GRID_AXES_MAX] = 1;
     }
-    TRY(discovery_reduce(team, sums, COUNT_OF(sums), MPI_SUM));
+    TRY(collective_allreduce(sums, COUNT_OF(sums), MPI_INT64_T, MPI_SUM, team->comm));
     for (int d = 0; d < GRID_AXES_MAX; d++)
         widths[d] = sums[d] / max64(sums[GRID_AXES_MAX], 1);
     return MPI_SUCCESS;

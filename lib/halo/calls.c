@@ -2,9 +2,6 @@
 #include "halo/exchange.h"
 
 #include "host/lifetime.h"
-#include "util/section.h"
-
-enum { FIRST_ADDRESS = 4096 };
 
 enum direction { ACCUMULATE, UPDATE };
 
@@ -37,32 +34,15 @@ static int operands_choose_schedule(struct operands *operands, Accrue_Halo halo,
                         prefer_mpi);
 }
 
-/* MPI_BOTTOM is NULL too, but goes with a type that holds addresses: none lies in the first page.
- */
-static bool buffer_is_missing(const void *buffer, struct bounds used, const struct layout *layout)
-{
-    return !buffer && !bounds_are_empty(used) && layout->size > 0 &&
-           layout->true_lb < FIRST_ADDRESS;
-}
-
-static int buffer_check(const void *buffer, const char *name, struct bounds used,
-                        const struct layout *layout)
-{
-    TRY(section_check(buffer, name));
-    if (unlikely(buffer == MPI_IN_PLACE))
-        return error_set(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which it cannot be", name);
-    if (unlikely(buffer_is_missing(buffer, used, layout)))
-        return error_set(MPI_ERR_BUFFER, "%s is NULL, but the halo's lists index it", name);
-    return MPI_SUCCESS;
-}
-
 static int operands_check_buffers(const struct operands *operands, const struct schedule *schedule,
                                   enum direction direction)
 {
     const char *const *names = BUFFER_NAMES[direction];
     const bool in_place = operands->from == operands->into;
-    TRY(buffer_check(operands->into[0], names[1], schedule->written, operands->layout));
-    return buffer_check(operands->from[0], names[in_place], schedule->read, operands->layout);
+    TRY(buffer_check(operands->into[0], names[1], operands->layout,
+                     !bounds_are_empty(schedule->written)));
+    return buffer_check(operands->from[0], names[in_place], operands->layout,
+                        !bounds_are_empty(schedule->read));
 }
 
 static int operands_check_fields(const struct operands *operands, const struct schedule *schedule)
@@ -74,10 +54,8 @@ static int operands_check_fields(const struct operands *operands, const struct s
     if (operands->nfields > 0 && !fields)
         return error_set(MPI_ERR_ARG, "fields is NULL, but nfields is %d", operands->nfields);
     for (int f = 0; f < operands->nfields; f++) {
-        if (fields[f] == MPI_IN_PLACE || buffer_is_missing(fields[f], used, operands->layout))
-            return error_set(MPI_ERR_BUFFER, "fields[%d] is %s, but must be an array", f,
-                             fields[f] ? "MPI_IN_PLACE" : "NULL");
-        TRY(section_check(fields[f], "fields"));
+        if (buffer_check(fields[f], "", operands->layout, !bounds_are_empty(used)) != MPI_SUCCESS)
+            return error_set(MPI_ERR_BUFFER, "fields[%d]%s", f, Accrue_Last_error());
         for (int other = 0; other < f && !bounds_are_empty(used); other++)
             if (fields[other] == fields[f])
                 return error_set(MPI_ERR_BUFFER, "fields[%d] and fields[%d] are both %p", other, f,

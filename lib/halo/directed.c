@@ -67,11 +67,3 @@ int indices_check(const int indices[], int first, int end, const char *name)
                              indices[i]);
     return MPI_SUCCESS;
 }
-
-int rank_check(int rank, int size, const char *name, int at)
-{
-    if (rank == MPI_PROC_NULL || (rank >= 0 && rank < size))
-        return MPI_SUCCESS;
-    return error_set(MPI_ERR_RANK, "%s[%d] is %d, but the communicator has ranks 0 to %d", name, at,
-                     rank, size - 1);
-}

@@ -13,7 +13,4 @@ void directed_schedule(struct plan *plan, int self);
 /* Refuses a negative value among indices[first .. end), which the user knows as `name`. */
 int indices_check(const int indices[], int first, int end, const char *name);
 
-/* Refuses `rank`, which is element `at` of `name`, unless it is in the team or MPI_PROC_NULL. */
-int rank_check(int rank, int size, const char *name, int at);
-
 #endif

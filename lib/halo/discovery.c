@@ -3,8 +3,7 @@
  * The agreement between the two also keeps the lengths of consecutive exchanges apart. */
 #include "halo/discovery.h"
 
-#include "engine/progress.h"
-#include "util/base.h"
+#include "util/wait.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -72,13 +71,7 @@ static int discovery_listen(struct discovery *discovery, MPI_Request *request)
         if (complete)
             return MPI_SUCCESS;
         TRY(discovery_take_length(discovery, &found));
-        if (found) {
-            wait = (struct wait){0};
-            continue;
-        }
-        engine_enter();
-        engine_wait(&wait);
-        engine_leave();
+        wait_pause(&wait, found);
     }
 }
 
@@ -126,7 +119,7 @@ static int discovery_move_items(struct discovery *discovery, const char *items, 
                           TAG_ITEMS, comm, &discovery->requests[discovery->started++]));
     }
     while (discovery->finished < discovery->started)
-        TRY(engine_wait_mpi(&discovery->requests[discovery->finished++], MPI_STATUS_IGNORE));
+        TRY_MPI(host_wait(&discovery->requests[discovery->finished++], MPI_STATUS_IGNORE, NULL));
     return MPI_SUCCESS;
 }
 
@@ -203,11 +196,4 @@ int discovery_home(const struct team *team, uint64_t key)
     /* Hashed twice, since once spreads some strides of keys badly. */
     const uint64_t spread = hash_bits(key ^ hash_bits(key, 32), 32);
     return (int)(spread * (uint64_t)team->size >> 32);
-}
-
-int discovery_reduce(const struct team *team, int64_t values[], int count, MPI_Op op)
-{
-    MPI_Request request;
-    TRY_MPI(MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, op, team->comm, &request));
-    return engine_wait_mpi(&request, MPI_STATUS_IGNORE);
 }

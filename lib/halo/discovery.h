@@ -33,9 +33,6 @@ int discovery_label_runs(const struct notes *notes, struct notes *labels);
 /* The rank that collects whatever is said about `key`. */
 int discovery_home(const struct team *team, uint64_t key);
 
-/* MPI_Allreduce in place, which gives way while it waits. */
-int discovery_reduce(const struct team *team, int64_t values[], int count, MPI_Op op);
-
 void parcels_free(struct parcels *parcels);
 
 #endif

@@ -2,9 +2,10 @@
  */
 #include "halo/exchange.h"
 
-#include "halo/pool.h"
 #include "halo/steps.h"
 #include "halo/survey.h"
+
+#include "util/pool.h"
 
 #include <inttypes.h>
 
@@ -81,13 +82,13 @@ static void exchange_bind_steps(struct exchange *exchange, int first, int end, v
         const struct step *step = &exchange->schedule->steps[i];
         struct inflow *inflow = &exchange->inflows[i];
         exchange_bind_sink(exchange, step->into, &inflow->receive.sink);
-        inflow->receive.done = false;
+        receive_init(&inflow->receive, step->rank, exchange_tag(exchange));
+        inflow->receive.exact = inflow->receive.greedy = true;
         if (step->rank != STEP_LOCAL)
             continue;
         exchange_bind_source(exchange, step->from, step->late ? exchange->operands->into : arrays,
                              &inflow->source);
-        inflow->kept = !step->late && (keep || exchange->tangled);
-        if (inflow->kept)
+        if (!step->late && (keep || exchange->tangled))
             exchange_keep(exchange, &inflow->source);
     }
 }
@@ -151,6 +152,38 @@ static void exchange_commit(struct Accrue_Request_s *request)
     steps_commit(request);
 }
 
+/* NULL if there is no memory. */
+static struct exchange *exchange_create(Accrue_Halo halo, const struct operands *operands)
+{
+    const struct schedule *schedule = &halo->plan.schedules[operands->schedule];
+    const size_t views = (size_t)schedule->nstretches * (size_t)operands->nfields;
+    struct exchange *exchange = pool_get(
+        &call_pool, (int64_t)(sizeof *exchange + (size_t)schedule->nsends * sizeof(struct send) +
+                              (size_t)schedule->nsteps * sizeof(struct inflow) +
+                              views * (sizeof(struct view) + sizeof(struct sink_part))));
+    if (unlikely(!exchange))
+        return NULL;
+    exchange->halo = halo;
+    exchange->sends = (struct send *)(exchange + 1);
+    exchange->inflows = (struct inflow *)(exchange->sends + schedule->nsends);
+    exchange->views = (struct view *)(exchange->inflows + schedule->nsteps);
+    exchange->parts = (struct sink_part *)(exchange->views + views);
+    exchange->shadow.fields = NULL;
+    exchange->is_writing = false;
+    references_add(&halo->in_flight, 1);
+    return exchange;
+}
+
+/* After this another thread may free the halo. */
+static void exchange_free(struct exchange *exchange)
+{
+    Accrue_Halo halo = exchange->halo;
+    if (exchange->shadow.fields)
+        pool_put(&call_pool, (void *)exchange->shadow.fields);
+    pool_put(&call_pool, exchange);
+    references_add(&halo->in_flight, -1);
+}
+
 static int exchange_finish(struct Accrue_Request_s *request, const char *call, MPI_Status *status)
 {
     struct exchange *exchange = container_of(request, struct exchange, request);
@@ -159,13 +192,13 @@ static int exchange_finish(struct Accrue_Request_s *request, const char *call, M
     status_set_empty(status);
     operands_release(exchange->operands);
     if (likely(code == MPI_SUCCESS)) {
-        pool_return(exchange);
+        exchange_free(exchange);
         return MPI_SUCCESS;
     }
     /* The error handler may free the halo. */
     struct channel *channel = exchange->halo->channel;
     channel_retain(channel);
-    pool_return(exchange);
+    exchange_free(exchange);
     const int raised = channel_raise(channel, call, code);
     channel_release(channel);
     return raised;
@@ -184,6 +217,7 @@ OUT_OF_LINE static void *const *exchange_wrap(struct exchange *exchange, const s
         exchange->error = wraps_fold(wraps, operands);
         return operands->into;
     }
+    exchange->mode = float_mode_get();
     exchange->error = shadow_fill(&exchange->shadow, wraps, operands);
     operands->into = exchange->shadow.into;
     return exchange->shadow.fields;
@@ -225,21 +259,21 @@ static bool exchange_begin(struct exchange *exchange, bool blocks)
 
 static struct exchange *exchange_launch(Accrue_Halo halo, struct operands *operands, bool blocks)
 {
+    struct exchange *exchange = exchange_create(halo, operands);
+    if (unlikely(!exchange))
+        return NULL;
+    if (!blocks)
+        exchange->kept = *operands;
+    exchange->operands = blocks ? operands : &exchange->kept;
     engine_enter();
-    struct exchange *exchange = pool_take(halo, operands->nfields);
-    if (likely(exchange)) {
-        if (!blocks)
-            exchange->kept = *operands;
-        exchange->operands = blocks ? operands : &exchange->kept;
-        if (unlikely(!exchange_begin(exchange, blocks))) {
-            pool_return(exchange);
-            exchange = NULL;
-        } else if (blocks && exchange->request.pending > 0) {
-            request_wait(&exchange->request);
-        }
-    }
+    const bool began = exchange_begin(exchange, blocks);
+    if (began && blocks && exchange->request.pending > 0)
+        request_wait(&exchange->request);
     engine_leave();
-    return exchange;
+    if (likely(began))
+        return exchange;
+    exchange_free(exchange);
+    return NULL;
 }
 
 OUT_OF_LINE static int exchange_refuse(Accrue_Halo halo, struct operands *operands,

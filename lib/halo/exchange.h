@@ -10,19 +10,16 @@
 
 #include <stdatomic.h>
 
-/* A step under way. A local one uses the receive's sink and results, but never starts it. */
+/* A step under way. */
 struct inflow {
     struct receive receive;
     struct source source; /* of a local step */
-    bool kept;            /* the source was copied aside */
 };
 
-/* Idle exchanges stay with their halo and are used again. */
+/* Its four arrays follow it in one block from the pool. */
 struct exchange {
     struct Accrue_Request_s request;
-    struct exchange *next;
     Accrue_Halo halo;
-    atomic_bool in_flight; /* set under the lock; cleared without it */
 
     const struct schedule *schedule;
     struct operands *operands; /* the blocking call's, or `kept`; `from` and `into` may be stale */
@@ -42,7 +39,7 @@ struct exchange {
     struct inflow *inflows;
     struct view *views; /* these two have one for each field of each stretch */
     struct sink_part *parts;
-    int field_capacity;
+    femode_t mode; /* for the wraps, if they are due */
     struct shadow shadow;
     struct writer writer; /* for ACCRUE_CHECK, from when it may change the arrays */
     bool is_writing;

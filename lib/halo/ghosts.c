@@ -36,7 +36,7 @@ static int ghosts_label_runs(const struct ghosts *ghosts, int size, struct notes
     for (int first = 0, end = 0; first < ghosts->count; first = end) {
         const int owner = ghosts->owner_ranks[first];
         end = ghosts_run_end(ghosts, first);
-        TRY(rank_check(owner, size, "owner_ranks", first));
+        TRY(rank_check(owner, size, "owner_ranks", first, "communicator"));
         if (owner == MPI_PROC_NULL)
             continue;
         TRY(indices_check(ghosts->owner_indices, first, end, "owner_indices"));

@@ -91,7 +91,7 @@ static int extremes_find(const struct team *team, int ndims, const struct block 
         if (i >= STARTS && i < NDIMS && block_is_empty(mine))
             values[0][i] = values[1][i] = -INT64_MAX;
     }
-    TRY(discovery_reduce(team, &values[0][0], 2 * NUMBERS, MPI_MAX));
+    TRY(collective_allreduce(&values[0][0], 2 * NUMBERS, MPI_INT64_T, MPI_MAX, team->comm));
     for (int i = 0; i < NUMBERS; i++) {
         found->most[i] = values[0][i];
         found->least[i] = -values[1][i];

@@ -2,7 +2,6 @@
 #include "halo/halo.h"
 
 #include "halo/constructors.h"
-#include "halo/pool.h"
 #include "host/lifetime.h"
 
 #include <stdlib.h>
@@ -115,7 +114,7 @@ int Accrue_Halo_create_grid(int ndims, const int start[], const int sizes[], con
 static int halo_check_idle(Accrue_Halo halo)
 {
     TRY(halo_check(halo));
-    const int count = pool_count_in_flight(halo);
+    const int count = halo->in_flight;
     if (count > 0)
         return error_set(MPI_ERR_ARG, "halo has %d exchange%s in flight; complete %s first", count,
                          count == 1 ? "" : "s", count == 1 ? "it" : "them");
@@ -147,7 +146,6 @@ int Accrue_Halo_free(Accrue_Halo *halo)
     const int code = halo_check_idle(old);
     if (code != MPI_SUCCESS)
         return halo_raise(old, __func__, code);
-    pool_free(old);
     plan_free(&old->plan);
     channel_release(old->channel);
     free(old);

@@ -1,4 +1,4 @@
-/* A halo is a plan, a channel and the exchanges that have run on them. */
+/* A halo is a plan and a channel. */
 #ifndef ACCRUE_HALO_HALO_H
 #define ACCRUE_HALO_HALO_H
 
@@ -11,7 +11,7 @@
 struct Accrue_Halo_s {
     struct channel *channel;
     struct plan plan;
-    struct exchange *exchanges; /* in flight or idle; the list changes under the lock */
+    atomic_int in_flight; /* exchanges */
 };
 
 /* Raises `code` on the halo's communicator, or on MPI_COMM_WORLD if there is no halo. */

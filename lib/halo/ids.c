@@ -23,7 +23,7 @@ static int ids_check(int nentries, const int64_t ids[])
 static int rounds_agree(const struct team *team, int nentries, int *bits)
 {
     int64_t most = nentries;
-    TRY(discovery_reduce(team, &most, 1, MPI_MAX));
+    TRY(collective_allreduce(&most, 1, MPI_INT64_T, MPI_MAX, team->comm));
     for (*bits = 0; *bits < ROUND_BITS_MAX && most >> *bits > ROUND_ENTRIES;)
         ++*bits;
     return MPI_SUCCESS;

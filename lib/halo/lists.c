@@ -20,7 +20,7 @@ static int side_check_ranks(const struct side *side, const struct side_names *na
         return error_set(MPI_ERR_ARG, "%s is NULL, but %s is %d", names->ranks, names->count,
                          side->count);
     for (int k = 0; k < side->count; k++)
-        TRY(rank_check(side->ranks[k], size, names->ranks, k));
+        TRY(rank_check(side->ranks[k], size, names->ranks, k, "communicator"));
     return MPI_SUCCESS;
 }
 

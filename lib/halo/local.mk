@@ -6,5 +6,5 @@ lib_libcore_la_SOURCES += \
     lib/halo/exchange.c lib/halo/exchange.h lib/halo/fold.c lib/halo/fold.h lib/halo/ghosts.c \
     lib/halo/grid.c lib/halo/halo.c lib/halo/halo.h lib/halo/ids.c lib/halo/lists.c \
     lib/halo/notes.c lib/halo/notes.h lib/halo/operands.h lib/halo/plan.c lib/halo/plan.h \
-    lib/halo/pool.c lib/halo/pool.h lib/halo/steps.c lib/halo/steps.h lib/halo/survey.c \
-    lib/halo/survey.h lib/halo/wraps.c lib/halo/wraps.h
+    lib/halo/steps.c lib/halo/steps.h lib/halo/survey.c lib/halo/survey.h lib/halo/wraps.c \
+    lib/halo/wraps.h

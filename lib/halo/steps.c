@@ -2,9 +2,6 @@
  * are done, and nothing that it would change is still to be sent. What comes sooner is spilled. */
 #include "halo/steps.h"
 
-#include "engine/shortcut.h"
-#include "util/stats.h"
-
 static struct exchange *exchange_of(struct Accrue_Request_s *request)
 {
     return container_of(request, struct exchange, request);
@@ -21,44 +18,18 @@ void steps_init(struct exchange *exchange)
 {
     exchange->running = exchange->released = false;
     exchange->unread = 0;
+    chore_init(&exchange->retry, steps_retry);
     exchange->turn = exchange->first_step;
     exchange->request.pending++;
 }
 
-static void inflow_apply_source(struct inflow *inflow, const struct view views[])
+static void step_run_locally(struct exchange *exchange, struct inflow *inflow)
 {
-    struct sink *sink = &inflow->receive.sink;
-    const int64_t bytes = inflow->source.bytes;
-    sink->limit = bytes;
-    if (inflow->kept)
-        sink_take(sink, &inflow->source.snapshot, engine_may_call_mpi);
-    else
-        for (int64_t offset = 0; offset < bytes; offset += view_bytes(views++))
-            sink_put_view(sink, offset, views, engine_may_call_mpi);
-    sink_finish(sink, bytes, engine_may_call_mpi);
-    stats_count(STAT_self_packets, bytes);
-}
-
-static void step_run_locally(struct exchange *exchange, const struct step *step,
-                             struct inflow *inflow)
-{
-    struct receive *receive = &inflow->receive;
-    if (unlikely(receive->sink.needs_mpi && !engine_may_call_mpi)) {
-        if (!exchange->retry.run)
-            chore_init(&exchange->retry, steps_retry);
+    /* The source may be one that could not be copied aside. */
+    if (unlikely(exchange->error != MPI_SUCCESS))
+        inflow->receive.sink.error = exchange->error;
+    if (unlikely(!receive_from_source(&inflow->receive, &inflow->source)))
         chore_schedule_for_caller(&exchange->retry);
-        return;
-    }
-    receive->bytes = inflow->source.bytes;
-    if (likely(receive->bytes == receive->sink.capacity && exchange->error == MPI_SUCCESS)) {
-        inflow_apply_source(inflow, exchange_views(exchange, step->from));
-        receive->error = receive->sink.error;
-    } else {
-        receive->error = receive->bytes > receive->sink.capacity ? MPI_ERR_TRUNCATE : MPI_ERR_COUNT;
-    }
-    source_clear(&inflow->source);
-    sink_clear(&receive->sink);
-    receive->done = true;
 }
 
 /* How much of a step's message may be applied before its turn. */
@@ -83,30 +54,12 @@ static void step_advance(struct exchange *exchange, int index)
         (index == exchange->turn || !step->ordered) && (step->late || !exchange->tangled);
     if (step->rank == STEP_LOCAL) {
         if (is_open)
-            step_run_locally(exchange, step, inflow);
+            step_run_locally(exchange, inflow);
         return;
     }
     const int64_t limit = is_open ? receive->sink.capacity : step_head_start(exchange, step);
     if (limit > receive->sink.limit)
         receive_open(receive, limit);
-}
-
-/* Reduces a one-packet message where it lies, if it is the next to arrive. */
-static bool step_take_shortcut(struct exchange *exchange, const struct step *step,
-                               struct receive *receive)
-{
-    struct channel *channel = exchange->halo->channel;
-    struct sink *sink = &receive->sink;
-    int64_t bytes = sink->capacity;
-    const char *payload = shortcut_peek(channel, step->rank, exchange_tag(exchange), &bytes);
-    if (!payload || bytes != sink->capacity)
-        return false;
-    sink->limit = bytes;
-    sink_put(sink, 0, payload, bytes, true);
-    shortcut_pop(channel, step->rank, bytes);
-    receive->error = sink->error;
-    receive->done = true;
-    return true;
 }
 
 /* With nothing left to send, a blocking exchange can take its steps one by one for as long as
@@ -117,9 +70,8 @@ static void steps_take_shortcuts(struct exchange *exchange)
         const struct step *step = &exchange->schedule->steps[exchange->turn];
         struct inflow *inflow = &exchange->inflows[exchange->turn];
         if (step->rank == STEP_LOCAL)
-            step_run_locally(exchange, step, inflow);
-        else if (inflow->receive.sink.needs_mpi ||
-                 !step_take_shortcut(exchange, step, &inflow->receive))
+            step_run_locally(exchange, inflow);
+        else if (!receive_at_once(&inflow->receive, exchange->halo->channel))
             return;
     }
     exchange->request.pending--;
@@ -131,10 +83,9 @@ void steps_start(struct exchange *exchange, bool blocks)
         steps_take_shortcuts(exchange);
     for (int i = exchange->turn; i < exchange->schedule->nsteps; i++) {
         struct receive *receive = &exchange->inflows[i].receive;
-        receive->rank = exchange->schedule->steps[i].rank;
-        receive->tag = exchange_tag(exchange);
-        receive->exact = receive->greedy = true;
-        if (receive->rank != STEP_LOCAL)
+        if (exchange->schedule->steps[i].rank == STEP_LOCAL)
+            sink_keep_mode(&receive->sink);
+        else
             receive_start(receive, exchange->halo->channel, &exchange->request);
     }
 }
@@ -166,8 +117,7 @@ void steps_advance(struct Accrue_Request_s *request)
     exchange->released = !exchange->tangled;
     if (exchange->turn < nsteps)
         return;
-    if (unlikely(exchange->retry.run))
-        chore_cancel(&exchange->retry);
+    chore_cancel(&exchange->retry);
     exchange->running = false;
     request->pending--;
 }
@@ -190,8 +140,11 @@ static void steps_fold_wraps(struct exchange *exchange)
 {
     for (; exchange->turn < exchange->schedule->copy_steps; exchange->turn++)
         step_advance(exchange, exchange->turn);
+    struct float_visit visit;
+    float_mode_enter(&exchange->mode, &visit);
     if (exchange->error == MPI_SUCCESS)
         exchange->error = wraps_fold(exchange->halo->plan.wraps, exchange->operands);
+    float_mode_leave(&visit);
 }
 
 void steps_commit(struct Accrue_Request_s *request)

@@ -2,12 +2,9 @@
 #include "halo/wraps.h"
 
 #include "data/sink.h"
-#include "util/list.h"
+#include "util/pool.h"
 
 #include <stdlib.h>
-
-/* This much of a face is reduced and then copied back, while it is still in cache. */
-enum { TILE_BYTES = 8 * KIB };
 
 int wraps_add(struct wraps *wraps, int64_t volume, int64_t stride, int size, int period)
 {
@@ -61,29 +58,6 @@ static int view_reduce(struct view from, struct view into, const struct reducer 
     return sink.error;
 }
 
-struct folder {
-    struct cursor cursor;
-    const struct kernel *kernel;
-    char *lower, *upper;
-};
-
-/* The upper face stands in for packed data whose blocks are as far apart as those in memory. */
-static void folder_visit(struct cursor *cursor, const struct run *run, int64_t offset,
-                         int64_t position)
-{
-    (void)position;
-    const struct folder *folder = container_of(cursor, struct folder, cursor);
-    const int64_t most = max64(1, TILE_BYTES / max64(run->bytes, CACHE_LINE));
-    struct run tile = {.bytes = run->bytes, .stride = run->stride, .step = run->stride};
-    for (int64_t done = 0; done < run->count; done += tile.count) {
-        const int64_t at = offset + run->stride * (run->indices ? run->indices[done] : done);
-        char *lower = address_add(folder->lower, at), *upper = address_add(folder->upper, at);
-        tile.count = run->indices ? 1 : min64(most, run->count - done);
-        folder->kernel->run(lower, upper, &tile);
-        copy_kernel.run(upper, lower, &tile);
-    }
-}
-
 static int face_fold(void *array, const struct index_list *face, int64_t distance,
                      const struct operands *operands)
 {
@@ -95,13 +69,9 @@ static int face_fold(void *array, const struct index_list *face, int64_t distanc
         TRY(view_reduce(upper, lower, reducer));
         return view_reduce(lower, upper, &operands->reducers[ACTION_STORE]);
     }
-    struct folder folder = {{folder_visit, true}, reducer->kernel, lower.base, upper.base};
     struct shape levels[BOX_AXES];
-    struct float_visit visit;
-    float_mode_enter(&reducer->mode, &visit);
-    cursor_walk(&folder.cursor, view_shape(&lower, lower.layout->shape, levels), 0,
-                view_bytes(&lower));
-    float_mode_leave(&visit);
+    shape_fold(view_shape(&lower, lower.layout->shape, levels), lower.base, upper.base,
+               reducer->kernel);
     return MPI_SUCCESS;
 }
 
@@ -120,11 +90,7 @@ bool shadow_reserve(struct shadow *shadow, const struct wraps *wraps,
     const struct bounds used = array_bounds(NULL, operands->layout, indices);
     const int64_t table = (2 * (int64_t)operands->nfields + 1) * (int64_t)sizeof(void *);
     const int64_t each = wraps->shared.count > 0 ? used.max - used.min + CACHE_LINE : 0;
-    if (shadow->room < table + each * operands->nfields) {
-        free((void *)shadow->fields);
-        shadow->fields = (void **)malloc((size_t)(table + each * operands->nfields));
-        shadow->room = shadow->fields ? table + each * operands->nfields : 0;
-    }
+    shadow->fields = (void **)pool_get(&call_pool, table + each * operands->nfields);
     if (!shadow->fields)
         return false;
     shadow->into = shadow->fields + operands->nfields;

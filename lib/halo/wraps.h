@@ -21,11 +21,10 @@ int wraps_set_shared(struct wraps *wraps, const struct notes *shared);
 int wraps_fold(const struct wraps *wraps, const struct operands *operands);
 
 /* Where the arrays may not change yet, what is sent is folded in a shadow of them. It is indexed
-   as they are, but only its shared entries are ever touched. All zeros is empty. */
+   as they are, but only its shared entries are ever touched. */
 struct shadow {
     void **fields;
     void **into; /* a copy of the operands', which outlasts the call */
-    int64_t room;
 };
 
 bool shadow_reserve(struct shadow *shadow, const struct wraps *wraps,

@@ -86,9 +86,19 @@ static void object_redirect(const struct object *object, int table, int size,
     }
 }
 
-static int redirect_calls(struct dl_phdr_info *info, size_t size, void *hook)
+struct redirection {
+    const struct hook *hook;
+    unsigned long long loads;
+};
+
+/* Gives up if an object has come since the count, as it may not have been linked yet. */
+static int redirect_calls(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
+    const struct redirection *redirection = argument;
+    const struct hook *hook = redirection->hook;
+    if (info->dlpi_adds != redirection->loads)
+        return 1;
     struct object object = {.base = info->dlpi_addr};
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const uintptr_t start = object.base + info->dlpi_phdr[i].p_vaddr;
@@ -115,14 +125,17 @@ static int count_loads(struct dl_phdr_info *info, size_t size, void *loads)
 
 void hook_enforce(struct hook *hook)
 {
-    unsigned long long loads = 0;
-    dl_iterate_phdr(count_loads, &loads);
-    if (likely(hook->loads == loads) || CALL_SLOT < 0)
-        return;
-    /* A third definition that comes first is a profiler's, which must stay there. It goes on to the
-       next definition or to the PMPI name, and Accrue has both. */
-    hook_function *first = look_up(dlopen(NULL, RTLD_LAZY), hook->name);
-    if (first != hook->ours && hook_next(hook) && (!first || first == hook_next(hook)))
-        dl_iterate_phdr(redirect_calls, hook);
-    hook->loads = loads;
+    for (struct redirection redirection = {hook, 0}; CALL_SLOT >= 0;) {
+        dl_iterate_phdr(count_loads, &redirection.loads);
+        if (likely(hook->loads == redirection.loads))
+            return;
+        /* This waits for any load that is under way. A third definition that comes first is a
+           profiler's, which must stay there: it goes on to the next or to the PMPI name, and Accrue
+           has both. */
+        hook_function *first = look_up(dlopen(NULL, RTLD_LAZY), hook->name);
+        const bool is_needed =
+            first != hook->ours && hook_next(hook) && (!first || first == hook_next(hook));
+        if (!is_needed || dl_iterate_phdr(redirect_calls, &redirection) == 0)
+            hook->loads = redirection.loads;
+    }
 }

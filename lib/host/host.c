@@ -30,7 +30,7 @@ static void record_error(MPI_Comm *comm, int *code, ...)
 }
 
 /* By PMPI names, which keeps a profiler from seeing the user's handler move. */
-void error_intercept(struct interception *interception, MPI_Comm comm)
+OUT_OF_LINE static void error_intercept(struct interception *interception, MPI_Comm comm)
 {
     *interception = (struct interception){.outer = innermost, .comm = comm};
     innermost = interception;
@@ -134,16 +134,40 @@ bool error_is_fatal(MPI_Comm comm)
     return handler_of(comm) == HANDLER_FATAL;
 }
 
-/* In MPICH a communicator whose handler was never set looks fatal, but borrows another's. */
+/* In MPICH a communicator whose handler was never set looks fatal, but borrows another's. To set it
+   back to fatal would end that, so it is the lender that counts. */
+OUT_OF_LINE static MPI_Comm handler_owner(MPI_Comm comm, enum handler *kind)
+{
+    if ((*kind = handler_of(comm)) != HANDLER_FATAL)
+        return comm;
+    if (comm != MPI_COMM_SELF && (*kind = handler_of(MPI_COMM_SELF)) != HANDLER_FATAL)
+        return MPI_COMM_SELF;
+    if (comm != MPI_COMM_WORLD)
+        *kind = handler_of(MPI_COMM_WORLD);
+    return MPI_COMM_WORLD;
+}
+
 bool error_could_be_lost(MPI_Comm comm)
 {
-    if (likely(!host.forgets_errors) || comm == MPI_COMM_NULL)
+    enum handler kind = HANDLER_FATAL;
+    if (host.forgets_errors)
+        (void)handler_owner(comm, &kind);
+    return kind == HANDLER_USERS;
+}
+
+bool error_intercept_for(struct interception *interception, MPI_Comm comm, bool by_request,
+                         bool has_one_process)
+{
+    enum handler kind = HANDLER_FATAL;
+    if (host.raises_on_world && by_request)
+        comm = MPI_COMM_WORLD;
+    else if (host.raises_on_self && by_request && has_one_process)
+        comm = handler_owner(MPI_COMM_SELF, &kind);
+    else if (!host.forgets_errors || comm == MPI_COMM_NULL ||
+             (comm = handler_owner(comm, &kind), kind != HANDLER_USERS))
         return false;
-    const enum handler own = handler_of(comm);
-    if (own != HANDLER_FATAL)
-        return own == HANDLER_USERS;
-    return handler_of(MPI_COMM_SELF) == HANDLER_USERS ||
-           (comm != MPI_COMM_WORLD && handler_of(MPI_COMM_WORLD) == HANDLER_USERS);
+    error_intercept(interception, comm);
+    return true;
 }
 
 /* MPI 4 moved such errors from MPI_COMM_WORLD to MPI_COMM_SELF. As in MPICH, a program that has set

@@ -7,6 +7,7 @@
 
 #include "util/error.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 extern struct host {
@@ -46,6 +47,16 @@ extern struct host {
     MPI_Comm self;
 } host;
 
+/* Changes a count that only the application's threads use, and gives its new value. */
+static inline int references_add(atomic_int *references, int change)
+{
+    if (host.is_threaded)
+        return atomic_fetch_add(references, change) + change;
+    const int value = atomic_load_explicit(references, memory_order_relaxed) + change;
+    atomic_store_explicit(references, value, memory_order_relaxed);
+    return value;
+}
+
 /* For the library's start and end. */
 int host_identify(void);
 void host_forget(void);
@@ -73,7 +84,9 @@ struct interception {
     int code;
 };
 
-void error_intercept(struct interception *interception, MPI_Comm comm);
+/* Begins one if an error in a call on `comm`, or in completing a request of it, would go astray. */
+bool error_intercept_for(struct interception *interception, MPI_Comm comm, bool by_request,
+                         bool has_one_process);
 int error_release(struct interception *interception);
 
 #endif

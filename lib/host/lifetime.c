@@ -3,6 +3,8 @@
 
 #include "util/base.h"
 #include "util/error.h"
+#include "util/lock.h"
+#include "util/pool.h"
 #include "util/settings.h"
 
 #include <assert.h>
@@ -29,6 +31,10 @@ static int on_finalize(MPI_Comm comm, int key, void *value, void *extra)
         summary_print();
     while (cleanup_count > 0)
         cleanups[--cleanup_count]();
+    pool_drain(&call_pool);
+    lock_acquire();
+    pool_drain(&engine_pool);
+    lock_release();
     host_forget();
     phase = ENDED;
     return MPI_Comm_free_keyval(&key);
@@ -42,7 +48,9 @@ OUT_OF_LINE static int hook_finalize(void)
         return error_set(MPI_ERR_OTHER, "called before MPI_Init or after MPI_Finalize began");
     (void)settings_load(); /* a bad value is reported by each call, collectively where need be */
     int key;
+    static pthread_mutex_t pool_mutex = PTHREAD_MUTEX_INITIALIZER;
     TRY(host_identify());
+    call_pool.mutex = host.is_threaded ? &pool_mutex : NULL;
     TRY_MPI(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &key, NULL));
     TRY_MPI(MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL));
     phase = RUNNING;

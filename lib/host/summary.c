@@ -4,6 +4,7 @@
 #include "util/error.h"
 #include "util/lock.h"
 #include "util/stats.h"
+#include "util/wait.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -51,12 +52,11 @@ static void print_table(const char *whose, const int64_t totals[], int64_t peak)
 static bool wait_for_everyone(MPI_Request requests[2])
 {
     const int64_t deadline = clock_now() + PATIENCE;
-    const struct timespec nap = {.tv_nsec = MILLISECOND};
+    struct wait wait = {0};
     MPI_Status statuses[2];
     int done = 0;
-    while (MPI_Testall(2, requests, &done, statuses) == MPI_SUCCESS && !done &&
-           clock_now() < deadline)
-        nanosleep(&nap, NULL);
+    while (MPI_Testall(2, requests, &done, statuses) == MPI_SUCCESS && !done && wait.now < deadline)
+        wait_pause(&wait, false);
     return done;
 }
 

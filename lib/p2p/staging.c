@@ -1,147 +1,121 @@
-/* Staging areas are kept in lists by power-of-two size: fresh pages cost more than the transfer. */
-#include "p2p/staging.h"
-
+/* Staging areas, and how they withstand a host that writes a long message past a short buffer. */
 #include "host/lifetime.h"
-#include "util/base.h"
-#include "util/lock.h"
+#include "p2p/operation.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-enum { LARGEST_ORDER = 28, KEPT_MAX = 1 << LARGEST_ORDER };
 
 /* Each guard takes two of the 65,000 mappings that Linux allows a process. */
 enum { GUARDS_MAX = 8192 };
 
-/* A kept area holds its own link. */
-struct area {
-    struct area *next;
-};
+/* The datatypes with a gap are kept for powers of two up to this. */
+enum { KEPT_BITS = 20 };
 
-static struct area *kept[LARGEST_ORDER + 1];
-static int64_t kept_bytes;
-static atomic_int mapped;
-
-static int order_of(int64_t bytes)
+static size_t guard_offset(size_t size)
 {
-    return 64 - __builtin_clzll((uint64_t)bytes - 1);
+    return (size_t)round_up((int64_t)size, getpagesize());
 }
 
-static size_t room_for(int64_t bytes)
-{
-    return bytes <= KEPT_MAX ? (size_t)1 << order_of(bytes) : (size_t)round_up(bytes, CACHE_LINE);
-}
+static atomic_int guards;
 
-int64_t staging_room(const struct staging *staging)
+/* A page that cannot be written follows the memory. The kernel then refuses the copy, and the host
+   falls back on one that stops in time. */
+static void *guarded_allocate(size_t size)
 {
-    return (int64_t)room_for(staging->bytes);
-}
-
-static size_t guard_offset(size_t bytes)
-{
-    return (size_t)round_up((int64_t)bytes + STAGING_SLACK, getpagesize());
-}
-
-/* Where the host would overrun an area, a page that cannot be written follows it. The kernel then
-   refuses the copy, and the host falls back on one that stops in time. NULL if there can be none.
- */
-static char *guarded_create(size_t bytes)
-{
-    if (mapped >= GUARDS_MAX)
+    if (guards >= GUARDS_MAX)
         return NULL;
-    const size_t page = (size_t)getpagesize(), end = guard_offset(bytes);
-    char *area = mmap(NULL, end + page, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (area == MAP_FAILED)
+    const size_t page = (size_t)getpagesize(), end = guard_offset(size);
+    char *memory = mmap(NULL, end + page, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
         return NULL;
-    if (mprotect(area + end, page, PROT_NONE) != 0) {
-        munmap(area, end + page);
+    if (mprotect(memory + end, page, PROT_NONE) != 0) {
+        munmap(memory, end + page);
         return NULL;
     }
-    mapped++;
-    return area;
+    guards++;
+    return memory;
 }
 
-/* For one that may be kept: guarded if the host overruns, and else plain. */
-static void area_destroy(void *area, size_t bytes)
+static void guarded_release(void *memory, size_t size)
 {
-    if (host.overruns) {
-        munmap(area, guard_offset(bytes) + (size_t)getpagesize());
-        mapped--;
+    munmap(memory, guard_offset(size) + (size_t)getpagesize());
+    guards--;
+}
+
+static struct pool guarded_pool = {.allocate = guarded_allocate, .release = guarded_release};
+static MPI_Datatype types_with_gap[KEPT_BITS + 1];
+static unsigned kept_types; /* a bit for each */
+
+static void guards_end(void)
+{
+    pool_drain(&guarded_pool);
+    for (; kept_types; kept_types &= kept_types - 1)
+        MPI_Type_free(&types_with_gap[__builtin_ctz(kept_types)]);
+}
+
+static void guards_begin(void)
+{
+    guarded_pool.limit = call_pool.limit;
+    guarded_pool.mutex = call_pool.mutex;
+    lifetime_at_end(guards_end);
+}
+
+/* The area starts on a cache line, and has a few bytes to spare. */
+static bool staging_take(struct staging *staging, struct pool *pool, int64_t bytes)
+{
+    staging->pool = pool;
+    staging->block = pool_get(pool, min64(bytes, INT64_MAX / 2) + CACHE_LINE);
+    staging->area =
+        staging->block ? staging->block + -(uintptr_t)staging->block % CACHE_LINE : NULL;
+    return staging->area;
+}
+
+int staging_open(struct staging *staging, int64_t bytes)
+{
+    if (likely(staging_take(staging, &call_pool, bytes)))
+        return MPI_SUCCESS;
+    return error_set(MPI_ERR_NO_MEM, "cannot reserve %" PRId64 " bytes for the message", bytes);
+}
+
+void staging_close(const struct staging *staging)
+{
+    if (staging->area)
+        pool_put(staging->pool, staging->block);
+}
+
+/* The host does not overrun a buffer that has a gap, so this one has one just before its end. */
+OUT_OF_LINE static int staging_open_with_gap(struct staging *staging, int64_t bytes,
+                                             struct amount *amount)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    const int bits = 64 - __builtin_clzll((uint64_t)max64(bytes, 2) - 1);
+    TRY(staging_open(staging, bits > KEPT_BITS ? bytes : 1 << bits));
+    if (bits > KEPT_BITS)
+        return amount_init_with_gap(amount, bytes);
+    int code = MPI_SUCCESS;
+    pthread_mutex_lock(&mutex);
+    if (!(kept_types >> bits & 1) &&
+        (code = amount_init_with_gap(amount, 1 << bits)) == MPI_SUCCESS) {
+        types_with_gap[bits] = amount->type;
+        kept_types |= 1U << bits;
+    }
+    *amount = (struct amount){1, types_with_gap[bits], false};
+    pthread_mutex_unlock(&mutex);
+    return code;
+}
+
+int staging_open_to_receive(struct staging *staging, int64_t bytes, bool from_self,
+                            struct amount *amount)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!host.overruns) {
+        TRY(staging_open(staging, bytes));
     } else {
-        free(area);
+        pthread_once(&once, guards_begin);
+        if ((from_self && host.overruns_from_self) || !staging_take(staging, &guarded_pool, bytes))
+            return staging_open_with_gap(staging, bytes, amount);
     }
-}
-
-static struct area *pop(int order)
-{
-    struct area *area = kept[order];
-    kept[order] = area->next;
-    kept_bytes -= INT64_C(1) << order;
-    return area;
-}
-
-static void free_kept(void)
-{
-    for (int order = 0; order <= LARGEST_ORDER; order++) {
-        while (kept[order])
-            area_destroy(pop(order), (size_t)1 << order);
-    }
-}
-
-OUT_OF_LINE int staging_reserve(struct staging *staging)
-{
-    const int order = order_of(staging->bytes);
-    lock_acquire();
-    char *area = order <= LARGEST_ORDER && kept[order] ? (char *)pop(order) : NULL;
-    lock_release();
-    if (!area) {
-        lifetime_at_end(free_kept);
-        area = host.overruns ? guarded_create(room_for(staging->bytes)) : NULL;
-    }
-    staging->is_guarded = area && host.overruns;
-    if (!area)
-        area = aligned_alloc(CACHE_LINE, room_for(staging->bytes) + CACHE_LINE);
-    if (!area)
-        return error_set(MPI_ERR_NO_MEM, "cannot reserve %" PRId64 " bytes for the message",
-                         staging->bytes);
-    staging->area = area;
-    return MPI_SUCCESS;
-}
-
-OUT_OF_LINE void staging_give_back(const struct staging *staging)
-{
-    const int order = order_of(staging->bytes);
-    if (host.overruns && !staging->is_guarded) {
-        free(staging->area);
-        return;
-    }
-    if (order > LARGEST_ORDER) {
-        area_destroy(staging->area, room_for(staging->bytes));
-        return;
-    }
-    lock_acquire();
-    /* The newest is the likeliest to be wanted again, so others make way for it. */
-    for (int other = LARGEST_ORDER; kept_bytes + (INT64_C(1) << order) > KEPT_MAX;) {
-        if (kept[other])
-            area_destroy(pop(other), (size_t)1 << other);
-        else
-            other--;
-    }
-    struct area *link = (struct area *)(void *)staging->area;
-    link->next = kept[order];
-    kept[order] = link;
-    kept_bytes += INT64_C(1) << order;
-    lock_release();
-}
-
-char *staging_standing(void)
-{
-    static char *area;
-    if (unlikely(!area) && !host.is_threaded)
-        area = guarded_create(STANDING_BYTES);
-    return area;
+    return amount_init(amount, bytes, MPI_PACKED);
 }

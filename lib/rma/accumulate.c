@@ -1,7 +1,6 @@
 /* The three accumulate calls: checks their arguments, and makes each into an update. */
 #include "data/reducer.h"
 #include "rma/link.h"
-#include "util/section.h"
 
 #include <accrue.h>
 #include <stdio.h>
@@ -133,7 +132,6 @@ static int win_accumulate(const void *buffer, MPI_Count count, MPI_Datatype type
     struct window *window = NULL;
     struct view origin;
     TRY(window_find(win, &window));
-    TRY(section_check(buffer, "origin"));
     TRY(view_from_arguments(buffer, count, type, origin_names, &origin));
     /* Any valid address does for the check of the target's count and type. */
     int code = view_from_arguments(window, to->view.count, to->type, target_names, &to->view);
@@ -165,7 +163,6 @@ static int win_accumulate_indexed(const void *buffer, MPI_Count count, const int
     struct window *window = NULL;
     struct view origin;
     TRY(window_find(win, &window));
-    TRY(section_check(buffer, "origin"));
     TRY(view_from_arguments(buffer, count, to->type, names, &origin));
     const int code = window_accumulate_indexed(window, &origin, indices, *to);
     layout_release(origin.layout);

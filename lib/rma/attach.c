@@ -45,7 +45,8 @@ static int window_describe(struct window *window)
     TRY(win_get(window->win, MPI_WIN_BASE, (void *)&window->region.base));
     TRY(win_get(window->win, MPI_WIN_SIZE, (void *)&bytes));
     TRY(win_get(window->win, MPI_WIN_DISP_UNIT, (void *)&unit));
-    TRY(window_check_base(window->region.base, (size_t)*bytes));
+    if (flavor != MPI_WIN_FLAVOR_SHARED) /* which no network registers */
+        TRY(window_check_base(window->region.base, (size_t)*bytes));
     window->mode = float_mode_get();
     window->region.bytes = *bytes;
     window->own = (struct segment){.bytes = *bytes, .unit = *unit};

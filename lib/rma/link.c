@@ -1,7 +1,8 @@
 /* Sends updates: short ones gathered into batches, long blocks straight from the origin. */
 #include "rma/link.h"
 
-#include "util/outbound.h"
+#include "engine/packet.h"
+#include "util/pool.h"
 #include "util/stats.h"
 
 #include <stdlib.h>
@@ -11,6 +12,9 @@ enum { BATCH_DELAY = 250 * MICROSECOND };
 
 /* A packet in shared memory costs little, and smaller ones let the target start sooner. */
 enum { SHARED_BATCH = 16 * KIB };
+
+/* Enough to make a system call's cost small beside that of the copying. */
+enum { BATCH_MAX = 256 * KIB };
 
 static const struct signal no_signal;
 
@@ -40,7 +44,8 @@ int link_wait(const struct link *link, struct wait *wait)
 static void link_drop_batch(struct link *link)
 {
     struct window *window = link->window;
-    batch_return(&window->batches, link->batch);
+    pool_put(&engine_pool, link->batch);
+    window->batches_left++;
     link->batch = NULL;
     stats_buffer(link->fill); /* counted only now, for the peak, to spare each update the cost */
     stats_buffer(-link->fill);
@@ -55,7 +60,7 @@ static void link_drop_batch(struct link *link)
 static int64_t link_strip_batch(const struct link *link, struct header *header)
 {
     struct record record;
-    memcpy(&record, link->batch->records, sizeof record);
+    memcpy(&record, link->batch, sizeof record);
     if (record.form != RECORD_BLOCK || link->fill != (int64_t)sizeof record + record.bytes)
         return 0;
     header_address(header, record.offset, record.code);
@@ -67,15 +72,12 @@ static bool link_try_signal(struct link *link, struct signal signal)
 {
     struct header header = link_header(link, signal);
     const int64_t skip = link->fill > 0 ? link_strip_batch(link, &header) : 0;
-    const int64_t bytes = link->fill - skip;
-    char *packet = peer_claim(link->peer, bytes);
-    if (!packet)
+    struct source source;
+    source_init_block(&source, address_add(link->batch, skip), link->fill - skip);
+    if (!packet_post(link->peer, &header, &source, source.bytes, NULL))
         return false;
-    if (link->batch) {
-        outbound_copy(packet, link->batch->records + skip, bytes);
+    if (link->batch)
         link_drop_batch(link);
-    }
-    peer_commit(link->peer, &header, bytes);
     return true;
 }
 
@@ -113,12 +115,11 @@ static bool links_expire(struct chore *chore)
 static bool link_try_answer(struct chore *chore)
 {
     struct link *link = container_of(chore, struct link, answer);
-    if (peer_claim(link->peer, 0)) {
-        const struct signal signal = {.flags = link->is_refused ? FLAG_REFUSAL : FLAG_ANSWER};
-        struct header header = link_header(link, signal);
-        header.value = link->owed;
+    struct header header =
+        link_header(link, (struct signal){.flags = link->is_refused ? FLAG_REFUSAL : FLAG_ANSWER});
+    header.value = link->owed;
+    if (packet_post_header(link->peer, header)) {
         link->owed = 0;
-        peer_commit(link->peer, &header, 0);
     } else if (!link->peer->failure) {
         chore_schedule(chore);
         return false;
@@ -140,17 +141,18 @@ static int link_open_batch(struct link *link)
 {
     struct window *window = link->window;
     struct wait wait = {0};
-    while (!link->batch && !(link->batch = batch_take(&window->batches))) {
-        if (list_is_empty(&window->waiting))
-            return error_no_memory("a batch of updates");
+    while (!link->batch && window->batches_left == 0)
         if (!link_try_release(container_of(window->waiting.next, struct link, waiting)))
             TRY(link_wait(link, &wait));
-    }
-    if (link->room == 0) {
-        link->room = link->batch_bytes;
-        list_append(&window->waiting, &link->waiting);
-        chore_schedule(&window->expiry);
-    }
+    if (link->batch)
+        return MPI_SUCCESS;
+    link->batch = pool_get(&engine_pool, max64(link->batch_bytes, PAYLOAD_FLOOR));
+    if (!link->batch)
+        return error_no_memory("a batch of updates");
+    window->batches_left--;
+    link->room = link->batch_bytes;
+    list_append(&window->waiting, &link->waiting);
+    chore_schedule(&window->expiry);
     return MPI_SUCCESS;
 }
 
@@ -167,7 +169,7 @@ static int link_gather(struct link *link, struct update *update)
 {
     TRY(link_open_batch(link));
     const int64_t room = max64(link->room, update_least_room(update));
-    link->fill += update_encode(update, link->batch->records + link->fill, room - link->fill);
+    link->fill += update_encode(update, link->batch + link->fill, room - link->fill);
     link->is_dirty = true;
     if (update_left(update) == 0 && update->counter == NO_COUNTER)
         return MPI_SUCCESS;
@@ -180,23 +182,17 @@ static bool link_try_stream(const struct link *link, const struct update *update
 {
     struct header header = link_header(link, update_signal(update, bytes));
     header_address(&header, update->offset + update->done, update->code);
-    const char *block = view_block(&update->origin);
-    if (block && peer_borrows(link->peer, bytes))
-        return peer_lend(link->peer, &header, block + update->done, bytes, loan);
-    char *packet = peer_claim(link->peer, bytes);
-    if (!packet)
-        return false;
-    if (bytes > 0)
-        view_pack_outbound(&update->origin, update->done, packet, bytes);
-    peer_commit(link->peer, &header, bytes);
-    return true;
+    struct source source;
+    source_init(&source, &update->origin, 1);
+    source_skip(&source, update->done);
+    return packet_post(link->peer, &header, &source, bytes, loan);
 }
 
 /* Sends one packet of it, behind any batch. */
 static int link_stream(struct link *link, struct update *update, struct loan *loan)
 {
-    const int64_t bytes =
-        update_portion(update, max64(link->packet_bytes, update_least_room(update)));
+    const int64_t bytes = update_portion(
+        update, max64(channel_chunk(link->window->channel, link->peer), update_least_room(update)));
     struct wait wait = {0};
     while (!link_try_release(link) || !link_try_stream(link, update, bytes, loan))
         TRY(link_wait(link, &wait));
@@ -240,13 +236,10 @@ OUT_OF_LINE struct link *link_create(struct window *window, int rank)
     if (!link)
         return NULL;
     struct peer *peer = channel_peer(window->channel, rank);
-    const int64_t chunk = window->channel->settings.chunk_size;
-    const int64_t packet_bytes = chunk > 0 ? min64(chunk, peer->max_payload) : peer->best_payload;
-    const int64_t room = min64(packet_bytes, window->batches.room);
+    const int64_t room = min64(channel_chunk(window->channel, peer), window->batch_room);
     const int64_t batch_bytes = peer->transport->shares_memory ? min64(room, SHARED_BATCH) : room;
     *link = (struct link){.short_max = batch_bytes / 4,
                           .batch_bytes = batch_bytes,
-                          .packet_bytes = packet_bytes,
                           .window = window,
                           .peer = peer,
                           .rank = rank,
@@ -256,9 +249,12 @@ OUT_OF_LINE struct link *link_create(struct window *window, int rank)
     return window->links[rank] = window->last_link = link;
 }
 
+/* Batches are smaller where there are many targets, so that more of them can have one. */
 void links_open(struct window *window)
 {
-    batch_pool_init(&window->batches, window->channel->settings.buffer, window->size);
+    const int64_t budget = window->channel->settings.buffer;
+    window->batch_room = max64(min64(budget / window->size, BATCH_MAX), PAYLOAD_FLOOR);
+    window->batches_left = max64(budget / window->batch_room, 1);
     list_init(&window->waiting);
     chore_init(&window->expiry, links_expire);
 }
@@ -273,5 +269,4 @@ void links_close(struct window *window)
         chore_cancel(&link->answer);
         free(link);
     }
-    batch_pool_clear(&window->batches);
 }

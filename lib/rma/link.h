@@ -25,10 +25,10 @@ struct signal {
 };
 
 struct link {
-    struct batch *batch; /* NULL unless updates are waiting */
-    int64_t fill, room;  /* of the batch; both 0 without one */
-    int64_t short_max;   /* a longer update is not worth gathering */
-    int64_t batch_bytes, packet_bytes;
+    char *batch;        /* records; NULL unless updates are waiting */
+    int64_t fill, room; /* of the batch; both 0 without one */
+    int64_t short_max;  /* a longer update is not worth gathering */
+    int64_t batch_bytes;
     struct list waiting; /* in the window's list while it has a batch */
 
     bool is_dirty;           /* updates have gone since the last flush */
@@ -75,8 +75,7 @@ static inline int link_put(struct link *link, struct update *update)
     if (unlikely(update->shape || update->counter != NO_COUNTER || bytes > link->short_max ||
                  link->fill + (int64_t)sizeof(struct record) + bytes > link->room))
         return link_send(link, *update);
-    link->fill +=
-        update_encode_block(update, link->batch->records + link->fill, update->offset, bytes);
+    link->fill += update_encode_block(update, link->batch + link->fill, update->offset, bytes);
     return MPI_SUCCESS;
 }
 

@@ -42,7 +42,7 @@ bool region_apply_block(const struct region *region, int64_t offset, unsigned co
     const struct kernel *kernel = kernel_for_blocks(code, bytes);
     if (unlikely(!kernel || offset < 0 || offset > region->bytes - bytes - kernel->overhang))
         return false;
-    kernel->block(region->base + offset, data, bytes);
+    run_reduce(kernel, region->base + offset, data, &(struct run){.count = 1, .bytes = bytes});
     stats_count(STAT_rma_messages, bytes);
     return true;
 }
@@ -61,7 +61,7 @@ static bool region_apply_run(const struct region *region, int64_t offset,
     if (!copies_fit(offset, run->stride, first, last, 0, run->bytes + kernel->overhang,
                     region->bytes))
         return false;
-    kernel->run(address_add(region->base, offset), data, run);
+    run_reduce(kernel, address_add(region->base, offset), data, run);
     return true;
 }
 

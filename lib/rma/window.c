@@ -6,25 +6,15 @@
 #include "host/lifetime.h"
 #include "host/objects.h"
 #include "rma/link.h"
-#include "util/base.h"
 #include "util/error.h"
+#include "util/handle_cache.h"
 
 #include <accrue.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { RECENT_BITS = 3 };
-
-/* Looking an attribute up costs as much as a whole small update, so each thread remembers a few
-   answers. MPI reuses handles: an answer holds only until some window is let go. */
-static _Thread_local struct recent {
-    MPI_Win win;
-    uint64_t era;
-    struct window *window;
-} recent[1 << RECENT_BITS];
-static _Atomic uint64_t era = 1;
-
+static struct handle_cache recent;
 static struct list windows = LIST_INITIALIZER(windows); /* under the lock, oldest first */
 static _Atomic int window_key = MPI_KEYVAL_INVALID;
 
@@ -40,34 +30,20 @@ int window_look_up(MPI_Win win, struct window **window)
     return MPI_SUCCESS;
 }
 
-OUT_OF_LINE static int window_remember(MPI_Win win, struct recent *entry)
+OUT_OF_LINE static int window_remember(MPI_Win win, struct window **window)
 {
-    const uint64_t now = era;
-    struct window *window = NULL;
     TRY(lifetime_begin());
-    TRY(window_look_up(win, &window));
-    if (!window)
+    TRY(window_look_up(win, window));
+    if (!*window)
         return error_set(MPI_ERR_WIN, "win is not attached: call Accrue_Win_attach first");
-    *entry = (struct recent){.win = win, .era = now, .window = window};
+    handle_cache_set(&recent, (uintptr_t)win, *window);
     return MPI_SUCCESS;
 }
 
 int window_find(MPI_Win win, struct window **window)
 {
-    struct recent *entry = &recent[hash_bits((uintptr_t)win, RECENT_BITS)];
-    if (unlikely(entry->win != win ||
-                 entry->era != atomic_load_explicit(&era, memory_order_relaxed)))
-        TRY(window_remember(win, entry));
-    *window = entry->window;
-    return MPI_SUCCESS;
-}
-
-int window_check_target(const struct window *window, int target)
-{
-    if (likely(target >= 0 && target < window->size) || target == MPI_PROC_NULL)
-        return MPI_SUCCESS;
-    return error_set(MPI_ERR_RANK, "target is %d, but the window has ranks 0 to %d", target,
-                     window->size - 1);
+    *window = handle_cache_get(&recent, (uintptr_t)win);
+    return likely(*window) ? MPI_SUCCESS : window_remember(win, window);
 }
 
 int window_check_counter(int counter)
@@ -93,7 +69,7 @@ static void window_serve(struct window *window)
 
 static void window_withdraw(struct window *window)
 {
-    era++;
+    handle_cache_set(&recent, (uintptr_t)window->win, NULL);
     engine_enter();
     engine_duties--;
     list_remove(&window->member);

@@ -5,7 +5,6 @@
 #include "engine/channel.h"
 #include "engine/progress.h"
 #include "engine/watch.h"
-#include "rma/batch.h"
 #include "rma/record.h"
 #include "util/float_mode.h"
 
@@ -32,11 +31,12 @@ struct window {
     femode_t mode;          /* for others' updates: that of this rank's latest call */
     struct link **links;    /* by rank; NULL until needed */
     struct link *last_link; /* all that exist, newest first */
-    struct batch_pool batches;
-    struct list waiting; /* the links that have a batch, oldest first */
-    struct chore expiry; /* sends the open batches */
-    int senders;         /* threads that are busy sending */
-    int64_t expired_at;  /* when `expiry` last ran beside them */
+    int64_t batch_room;     /* of each batch */
+    int64_t batches_left;   /* of its budget */
+    struct list waiting;    /* the links that have a batch, oldest first */
+    struct chore expiry;    /* sends the open batches */
+    int senders;            /* threads that are busy sending */
+    int64_t expired_at;     /* when `expiry` last ran beside them */
     int64_t counters[ACCRUE_WIN_COUNTERS];
     int64_t fences, fence_arrivals[FENCE_ROUNDS];
     struct service service;
@@ -61,8 +61,11 @@ void window_free(struct window *window);
 int window_look_up(MPI_Win win, struct window **window);
 int window_find(MPI_Win win, struct window **window);
 
-/* The check of a target's rank. MPI_PROC_NULL passes. */
-int window_check_target(const struct window *window, int target);
+static inline int window_check_target(const struct window *window, int target)
+{
+    return rank_check(target, window->size, "target", -1, "window");
+}
+
 int window_check_counter(int counter);
 
 /* engine_enter, for a user's call on the window. */

@@ -6,7 +6,11 @@
 #include <assert.h>
 #include <string.h>
 
-enum { ASLEEP = 1, CELL_STEP = 2, RING_BYTES_PER_CELL = 512, SHORT_PAYLOAD = 4 * CACHE_LINE };
+/* A writer wakes the owner from the first for any packet, and from the second for one that cannot
+ * wait. */
+enum { ASLEEP = 1, DOZING = 2, SLEEP_FLAGS = ASLEEP | DOZING };
+
+enum { CELL_STEP = 4, RING_BYTES_PER_CELL = 512, SHORT_PAYLOAD = 4 * CACHE_LINE };
 
 static_assert(sizeof(struct cell) == CACHE_LINE, "a cell is one line");
 static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "atomics must work between processes");
@@ -18,7 +22,7 @@ static uint64_t position_pack(struct position position)
 
 static struct position position_unpack(uint64_t word)
 {
-    return (struct position){(uint32_t)word & ~(uint32_t)ASLEEP, (uint32_t)(word >> 32)};
+    return (struct position){(uint32_t)word & ~(uint32_t)SLEEP_FLAGS, (uint32_t)(word >> 32)};
 }
 
 int64_t inbox_footprint(int64_t ring_size)
@@ -96,8 +100,9 @@ static void own_lines_ahead(const struct inbox_port *port, struct position end, 
                           ((end.ring + AHEAD * CACHE_LINE + at) & (port->ring_size - 1)));
 }
 
-char *inbox_claim(struct inbox_port *port, int64_t bytes)
+char *inbox_claim(struct inbox_port *port, int64_t bytes, bool can_wait)
 {
+    const uint64_t kept_flag = can_wait ? DOZING : 0;
     struct inbox *inbox = port->inbox;
     uint64_t tail = atomic_load_explicit(&inbox->tail, memory_order_relaxed);
     struct position start;
@@ -109,26 +114,29 @@ char *inbox_claim(struct inbox_port *port, int64_t bytes)
         if (unlikely(start.cell != port->claimed + CELL_STEP || !fits(port, end))) {
             /* Acquire: the owner has finished reading what lies before its head. */
             port->head = position_unpack(atomic_load_explicit(&inbox->head, memory_order_acquire));
-            if (!fits(port, end))
+            if (!fits(port, end)) {
+                port->must_wake =
+                    (tail & DOZING) && atomic_fetch_and(&inbox->tail, ~(uint64_t)DOZING) & DOZING;
                 return NULL;
+            }
         }
-    } while (!atomic_compare_exchange_weak_explicit(&inbox->tail, &tail, position_pack(end),
+    } while (!atomic_compare_exchange_weak_explicit(&inbox->tail, &tail,
+                                                    position_pack(end) | (tail & kept_flag),
                                                     memory_order_relaxed, memory_order_relaxed));
     port->claimed = start.cell;
-    port->must_wake = tail & ASLEEP;
+    port->must_wake = tail & SLEEP_FLAGS & ~kept_flag;
     own_lines_ahead(port, end, bytes);
     /* A tiny payload waits aside, so that the line which the owner polls is written in one go. */
     return bytes > CELL_PAYLOAD ? payload_at(port, start.ring, (uint32_t)bytes) : port->tiny;
 }
 
-bool inbox_commit(struct inbox_port *port, int writer, const struct header *header, int64_t bytes)
+void inbox_commit(struct inbox_port *port, int writer, const struct header *header, int64_t bytes)
 {
     struct cell *cell = cell_at(port, port->claimed);
     cell->label = (uint32_t)writer << CELL_BYTES_BITS | (uint32_t)bytes;
     cell->header = *header;
     memcpy(cell->payload, port->tiny, CELL_PAYLOAD);
     atomic_store_explicit(&cell->stamp, stamp_of(port->claimed), memory_order_release);
-    return port->must_wake;
 }
 
 const struct cell *inbox_peek(const struct inbox_port *port)
@@ -160,15 +168,14 @@ void inbox_pop(struct inbox_port *port, uint32_t bytes)
     atomic_store_explicit(&port->inbox->head, position_pack(port->head), memory_order_release);
 }
 
-bool inbox_listen(const struct inbox_port *port)
+bool inbox_listen(const struct inbox_port *port, bool for_all)
 {
-    const uint64_t empty = position_pack(port->head);
-    uint64_t tail = empty;
-    return atomic_compare_exchange_strong(&port->inbox->tail, &tail, empty | ASLEEP) ||
-           tail == (empty | ASLEEP);
+    uint64_t empty = position_pack(port->head);
+    return atomic_compare_exchange_strong(&port->inbox->tail, &empty,
+                                          empty | (for_all ? ASLEEP : DOZING));
 }
 
 void inbox_stop_listening(const struct inbox_port *port)
 {
-    atomic_fetch_and(&port->inbox->tail, ~(uint64_t)ASLEEP);
+    atomic_fetch_and(&port->inbox->tail, ~(uint64_t)SLEEP_FLAGS);
 }

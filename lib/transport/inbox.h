@@ -29,7 +29,8 @@ struct inbox {
     alignas(2 * CACHE_LINE) struct cell cells[];
 };
 
-/* Both parts wrap. `cell` counts in twos, which leaves a tail's lowest bit for the sleep flag. */
+/* Both parts wrap. `cell` counts in fours, which leaves a tail's lowest bits for the sleep flags.
+ */
 struct position {
     uint32_t cell, ring;
 };
@@ -51,9 +52,10 @@ void inbox_init(char *memory, int64_t ring_size);
 void inbox_open(struct inbox_port *port, char *memory, int64_t ring_size);
 int64_t inbox_max_payload(const struct inbox_port *port);
 
-/* NULL if it is full. Commit gives true if the owner must be woken. */
-char *inbox_claim(struct inbox_port *port, int64_t bytes);
-bool inbox_commit(struct inbox_port *port, int writer, const struct header *header, int64_t bytes);
+/* NULL if it is full. Either way `must_wake` then says whether the owner is to be woken, which for
+   a packet is after its commit. */
+char *inbox_claim(struct inbox_port *port, int64_t bytes, bool can_wait);
+void inbox_commit(struct inbox_port *port, int writer, const struct header *header, int64_t bytes);
 
 /* The next packet, or NULL. Its payload stays in place until it is popped. */
 const struct cell *inbox_peek(const struct inbox_port *port);
@@ -63,8 +65,8 @@ void inbox_pop(struct inbox_port *port, uint32_t bytes);
 /* Fetches the start of the next payload along with its cell, which saves a trip between cores. */
 void inbox_prefetch(const struct inbox_port *port, int64_t expected);
 
-/* Sets the sleep flag, unless a packet is there or on its way. */
-bool inbox_listen(const struct inbox_port *port);
+/* Sets a sleep flag, unless a packet is there or on its way. */
+bool inbox_listen(const struct inbox_port *port, bool for_all);
 void inbox_stop_listening(const struct inbox_port *port);
 
 #endif

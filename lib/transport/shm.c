@@ -1,13 +1,12 @@
 /* The transport inside a node. */
-#include "transport/shm.h"
 
 #include "host/collective.h"
 #include "host/shared_memory.h"
-#include "transport/chaos.h"
 #include "transport/doorbell.h"
 #include "transport/inbox.h"
-#include "transport/peers.h"
+#include "transport/transport.h"
 #include "util/lock.h"
+#include "util/settings.h"
 #include "util/stats.h"
 
 #include <stdlib.h>
@@ -19,8 +18,7 @@ struct shm_peer {
     struct peer peer;
     struct segment *segment;
     struct inbox_port port;
-    int my_index;      /* among the writers of its inbox */
-    uint32_t arrivals; /* numbers its packets for the test transport */
+    int my_index; /* among the writers of its inbox */
 };
 
 /* One node's inboxes, or the private one through which this process writes to itself. */
@@ -36,55 +34,26 @@ struct segment {
 static struct segment *segments;
 static bool out_of_earshot; /* some neighbour cannot ring this process's doorbell */
 
-static char *shm_claim(struct peer *peer, int64_t bytes)
+static void wake_if_due(const struct shm_peer *to)
 {
-    return inbox_claim(&container_of(peer, struct shm_peer, peer)->port, bytes);
+    if (unlikely(to->port.must_wake))
+        doorbell_ring(to->peer.process, to->port.inbox->doorbell_key);
+}
+
+static char *shm_claim(struct peer *peer, const struct header *header, int64_t bytes)
+{
+    struct shm_peer *to = container_of(peer, struct shm_peer, peer);
+    char *payload = inbox_claim(&to->port, bytes, header->flags & HEADER_CAN_WAIT);
+    if (unlikely(!payload))
+        wake_if_due(to);
+    return payload;
 }
 
 static void shm_commit(struct peer *peer, const struct header *header, int64_t bytes)
 {
     struct shm_peer *to = container_of(peer, struct shm_peer, peer);
-    if (unlikely(inbox_commit(&to->port, to->my_index, header, bytes)))
-        doorbell_ring(peer->process, to->port.inbox->doorbell_key);
-}
-
-static const struct transport shm = {
-    .claim = shm_claim, .commit = shm_commit, .shares_memory = true};
-
-/* The cell's writer, or NULL if it makes no sense. */
-static struct shm_peer *cell_read(const struct segment *segment, const struct cell *cell,
-                                  struct sighting *next)
-{
-    const uint32_t label = cell->label;
-    const uint32_t writer = label >> CELL_BYTES_BITS;
-    const uint32_t bytes = label & ((1U << CELL_BYTES_BITS) - 1);
-    if (unlikely(writer >= (uint32_t)segment->size || bytes > inbox_max_payload(&segment->port)))
-        return NULL;
-    *next = (struct sighting){&cell->header, inbox_payload(&segment->port, cell, bytes), bytes};
-    return segment->writers[writer];
-}
-
-static void segment_pop(struct segment *segment, int64_t bytes)
-{
-    stats_count(segment->statistic, bytes);
-    inbox_pop(&segment->port, (uint32_t)bytes);
-}
-
-bool shm_peek(const struct peer *peer, int spins, int64_t expected, struct sighting *next)
-{
-    const struct shm_peer *from = (const struct shm_peer *)peer;
-    const struct inbox_port *port = &from->segment->port;
-    const struct cell *cell;
-    for (inbox_prefetch(port, expected); !(cell = inbox_peek(port)) && spins > 0; spins--) {
-        spin_pause();
-        inbox_prefetch(port, expected);
-    }
-    return cell && cell_read(from->segment, cell, next) == from;
-}
-
-void shm_pop(const struct peer *peer, int64_t bytes)
-{
-    segment_pop(((const struct shm_peer *)peer)->segment, bytes);
+    inbox_commit(&to->port, to->my_index, header, bytes);
+    wake_if_due(to);
 }
 
 OUT_OF_LINE static void segment_fail(const struct segment *segment)
@@ -93,44 +62,67 @@ OUT_OF_LINE static void segment_fail(const struct segment *segment)
         peer_fail(&segment->writers[i]->peer, "the inbox in shared memory was overwritten");
 }
 
-/* One packet only: the next may belong to a receive that the caller is about to post. */
-static bool segment_poll(struct segment *segment)
+/* The writer of the next packet, or NULL. Any process on the node could change the cell meanwhile,
+   so its header is copied. */
+static struct peer *segment_peek(const struct segment *segment, struct packet *next)
 {
     const struct cell *cell = inbox_peek(&segment->port);
     if (!cell)
-        return false;
-    struct sighting next;
-    struct shm_peer *from = cell_read(segment, cell, &next);
-    if (unlikely(!from)) {
+        return NULL;
+    const uint32_t label = cell->label;
+    const uint32_t writer = label >> CELL_BYTES_BITS;
+    const uint32_t bytes = label & ((1U << CELL_BYTES_BITS) - 1);
+    if (unlikely(writer >= (uint32_t)segment->size || bytes > inbox_max_payload(&segment->port))) {
         segment_fail(segment);
-        return false;
+        return NULL;
     }
-    const struct header header = *next.header;
-    if (chaos_is_on())
-        chaos_hold(&from->peer, from->arrivals++, &header, next.payload, next.bytes);
-    else
-        transport_client.arrive(&from->peer, &header, next.payload, next.bytes);
-    segment_pop(segment, next.bytes);
-    return true;
+    *next = (struct packet){cell->header, inbox_payload(&segment->port, cell, bytes), bytes};
+    return &segment->writers[writer]->peer;
 }
 
-bool shm_poll(void)
+static void segment_pop(struct segment *segment, int64_t bytes)
+{
+    stats_count(segment->statistic, bytes);
+    inbox_pop(&segment->port, (uint32_t)bytes);
+}
+
+static struct peer *shm_peek(const struct peer *peer, int64_t expected, struct packet *next)
+{
+    const struct segment *segment = ((const struct shm_peer *)peer)->segment;
+    inbox_prefetch(&segment->port, expected);
+    return segment_peek(segment, next);
+}
+
+static void shm_pop(const struct peer *peer, int64_t bytes)
+{
+    segment_pop(((const struct shm_peer *)peer)->segment, bytes);
+}
+
+/* One packet from each only: the next may belong to a receive that the caller is about to post. */
+static bool shm_poll(void)
 {
     bool moved = false;
-    for (struct segment *segment = segments; segment; segment = segment->next)
-        moved |= segment_poll(segment);
+    for (struct segment *segment = segments; segment; segment = segment->next) {
+        struct packet next;
+        struct peer *from = segment_peek(segment, &next);
+        if (!from)
+            continue;
+        transport_client.arrive(from, &next.header, next.payload, next.bytes);
+        segment_pop(segment, next.bytes);
+        moved = true;
+    }
     return moved;
 }
 
-bool shm_listen(void)
+static bool shm_listen(bool for_all)
 {
     const struct segment *segment = segments;
-    while (segment && inbox_listen(&segment->port))
+    while (segment && inbox_listen(&segment->port, for_all))
         segment = segment->next;
     return !segment && !out_of_earshot;
 }
 
-void shm_stop_listening(void)
+static void shm_stop_listening(void)
 {
     for (const struct segment *segment = segments; segment; segment = segment->next)
         inbox_stop_listening(&segment->port);
@@ -139,7 +131,7 @@ void shm_stop_listening(void)
 static struct shm_peer *peer_obtain(struct segment *segment, const struct share *share,
                                     int64_t ring_size, int my_index)
 {
-    struct peer *known = peer_find(&shm, share->process);
+    struct peer *known = peer_find(&shm_transport, share->process);
     if (known)
         return container_of(known, struct shm_peer, peer);
     struct shm_peer *added = calloc(1, sizeof *added);
@@ -150,7 +142,7 @@ static struct shm_peer *peer_obtain(struct segment *segment, const struct share 
     added->my_index = my_index;
     added->peer.max_payload = inbox_max_payload(&added->port);
     added->peer.best_payload = min64(BEST_PAYLOAD, added->peer.max_payload);
-    peer_add(&added->peer, &shm, share->process);
+    peer_add(&added->peer, &shm_transport, share->process);
     return added;
 }
 
@@ -199,9 +191,9 @@ static void link_self(void)
 
 struct peer *shm_peer(uint64_t process)
 {
-    if (process == this_process && !peer_find(&shm, process))
+    if (process == this_process && !peer_find(&shm_transport, process))
         link_self();
-    return peer_find(&shm, process);
+    return peer_find(&shm_transport, process);
 }
 
 /* Halves the ring until shared memory has room for it. */
@@ -291,7 +283,7 @@ int shm_link(MPI_Comm node)
     /* Its own link comes first, so that this process never writes to itself through the node's. */
     int64_t least[] = {true, next_ring_size(), shm_peer(this_process) != NULL};
     for (int i = 0; i < size; i++)
-        least[0] = least[0] && peer_find(&shm, processes[i]);
+        least[0] = least[0] && peer_find(&shm_transport, processes[i]);
     lock_release();
     TRY(collective_allreduce(least, COUNT_OF(least), MPI_INT64_T, MPI_MIN, node));
     if (!least[2])
@@ -300,8 +292,18 @@ int shm_link(MPI_Comm node)
     return all_linked ? MPI_SUCCESS : link_node(node, size, least[1]);
 }
 
-void shm_stop(void)
+static void shm_stop(void)
 {
     while (segments)
         segment_free(&segments);
 }
+
+struct transport shm_transport = {.claim = shm_claim,
+                                  .commit = shm_commit,
+                                  .peek = shm_peek,
+                                  .pop = shm_pop,
+                                  .poll = shm_poll,
+                                  .listen = shm_listen,
+                                  .stop_listening = shm_stop_listening,
+                                  .stop = shm_stop,
+                                  .shares_memory = true};

@@ -1,72 +1,122 @@
-/* The transports, taken together. */
+/* The transports taken together, and the table of peers. */
 #include "transport/transport.h"
 
-#include "transport/chaos.h"
 #include "transport/doorbell.h"
-#include "transport/peers.h"
-#include "transport/shm.h"
-#include "transport/ucx.h"
-#include "util/error.h"
+#include "util/base.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
+enum { BUCKET_BITS = 10 };
+
+struct transport_client transport_client;
+struct peer *all_peers;
 uint64_t this_process;
 
-int transports_start(int watch_fd)
+static struct peer *buckets[1 << BUCKET_BITS];
+static const struct transport *networks[2]; /* those that have started, besides shared memory */
+static int network_count;
+
+void peer_add(struct peer *peer, const struct transport *transport, uint64_t process)
 {
+    struct peer **bucket = &buckets[hash_bits(process, BUCKET_BITS)];
+    peer->transport = transport;
+    peer->process = process;
+    peer->next_in_bucket = *bucket;
+    peer->next = all_peers;
+    all_peers = *bucket = peer;
+}
+
+struct peer *peer_find(const struct transport *transport, uint64_t process)
+{
+    struct peer *peer = buckets[hash_bits(process, BUCKET_BITS)];
+    while (peer && (peer->process != process || peer->transport != transport))
+        peer = peer->next_in_bucket;
+    return peer;
+}
+
+OUT_OF_LINE void peer_fail(struct peer *peer, const char *reason)
+{
+    if (peer->failure)
+        return;
+    peer->failure = reason;
+    if (peer->transport->abandon && !peer->has_left)
+        peer->transport->abandon(peer);
+    transport_client.fail(peer);
+}
+
+struct peer *peer_out_of_memory(void)
+{
+    static const struct transport none;
+    static struct peer peer = {.transport = &none,
+                               .max_payload = PAYLOAD_FLOOR,
+                               .best_payload = PAYLOAD_FLOOR,
+                               .failure = "no memory for the connection"};
+    return &peer;
+}
+
+int transports_start(struct transport_client client)
+{
+    transport_client = client;
     if (getentropy(&this_process, sizeof this_process) != 0)
         return error_set(MPI_ERR_OTHER, "getentropy failed: %s", strerror(errno));
-    ucx_set_watch(watch_fd);
-    return doorbell_open(watch_fd);
+    return doorbell_open(client.watch_fd);
+}
+
+void transports_add(const struct transport *transport)
+{
+    networks[network_count++] = transport;
 }
 
 void transports_stop(void)
 {
-    ucx_stop();
-    shm_stop();
-    chaos_stop();
+    while (network_count > 0)
+        networks[--network_count]->stop();
+    shm_transport.stop();
     doorbell_close();
-    peers_free();
-}
-
-char *peer_claim(struct peer *peer, int64_t bytes)
-{
-    if (unlikely(peer->failure) || (chaos_is_on() && chaos_refuses()))
-        return NULL;
-    return peer->transport->claim(peer, bytes);
+    memset((void *)buckets, 0, sizeof buckets);
+    while (all_peers) {
+        struct peer *peer = all_peers;
+        all_peers = peer->next;
+        free(peer);
+    }
 }
 
 bool transports_poll(void)
 {
-    /* Polling UCX can cost a system call, so a busy inbox comes first, but not for ever. */
+    /* Polling a network can cost a system call, so a busy inbox comes first, but not for ever. */
     static unsigned passes;
-    bool moved = shm_poll();
-    if (!moved || ++passes % 8 == 0)
-        moved |= ucx_poll();
-    if (chaos_is_on())
-        moved |= chaos_poll();
+    bool moved = shm_transport.poll();
+    if (network_count > 0 && (!moved || ++passes % 8 == 0))
+        for (int i = 0; i < network_count; i++)
+            moved |= networks[i]->poll();
     return moved;
 }
 
 bool transports_are_busy(void)
 {
-    return ucx_is_sending() || (chaos_is_on() && chaos_is_holding());
+    for (int i = 0; i < network_count; i++)
+        if (networks[i]->is_busy())
+            return true;
+    return false;
 }
 
-bool transports_listen(void)
+enum listening transports_listen(bool for_all)
 {
-    if (transports_are_busy())
-        return false;
-    if (shm_listen() && ucx_listen())
-        return true;
-    shm_stop_listening();
-    return false;
+    bool listens = !transports_are_busy() && shm_transport.listen(for_all);
+    for (int i = 0; i < network_count && listens; i++)
+        listens = networks[i]->listen(for_all);
+    if (listens)
+        return for_all || network_count > 0 ? LISTENING_FOR_ALL : LISTENING_LIGHTLY;
+    transports_stop_listening();
+    return LISTENING_NOT;
 }
 
 OUT_OF_LINE void transports_stop_listening(void)
 {
-    shm_stop_listening();
-    ucx_stop_listening();
+    shm_transport.stop_listening();
+    for (int i = 0; i < network_count; i++)
+        networks[i]->stop_listening();
 }

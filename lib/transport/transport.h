@@ -2,11 +2,12 @@
 #ifndef ACCRUE_TRANSPORT_TRANSPORT_H
 #define ACCRUE_TRANSPORT_TRANSPORT_H
 
+#include "util/error.h"
 #include "util/list.h"
 
 #include <stdint.h>
 
-/* Transports carry it unread. Each packet kind says what its fields mean. */
+/* Each packet kind says what the fields mean. Transports read only HEADER_CAN_WAIT. */
 struct header {
     uint8_t kind;
     uint8_t flags;
@@ -18,8 +19,18 @@ struct header {
     int64_t value;
 };
 
+/* A flag: its sender waits for nothing, so a process that expects nothing need not be woken. */
+enum { HEADER_CAN_WAIT = 128 };
+
 /* Every peer's max_payload is at least this. */
 enum { PAYLOAD_FLOOR = 2048 };
+
+/* A packet where it lies, at any alignment. Nothing in it has been checked. */
+struct packet {
+    struct header header;
+    const char *payload;
+    int64_t bytes;
+};
 
 /* Counts the packets that a transport is still reading from the caller's memory. */
 struct loan {
@@ -30,37 +41,57 @@ struct loan {
 struct peer;
 
 struct transport {
-    char *(*claim)(struct peer *peer, int64_t bytes);
+    /* Room for the payload, or NULL if there is none now. It is filled and committed at once. */
+    char *(*claim)(struct peer *peer, const struct header *header, int64_t bytes);
     void (*commit)(struct peer *peer, const struct header *header, int64_t bytes);
+
+    /* Sends `data` from where it lies, which must stay unchanged until loan->count is zero again,
+       also after a failure. False if there is no room now. Only for a peer that has a `lend_over`.
+     */
     bool (*lend)(struct peer *peer, const struct header *header, const char *data, int64_t bytes,
                  struct loan *loan);
-    void (*abandon)(struct peer *peer); /* lets the other side know of a failure; optional */
+
+    /* The sender of the next packet on the way that `peer` uses, or NULL if there is none yet. The
+       packet stays there unless it is popped. `expected` is a guess at its length. Optional. */
+    struct peer *(*peek)(const struct peer *peer, int64_t expected, struct packet *next);
+    void (*pop)(const struct peer *peer, int64_t bytes);
+
+    /* Lets the other side know that it was given up. Optional. */
+    void (*abandon)(struct peer *peer);
+
+    /* As for the transports_ calls below. Only a network has `is_busy`. */
+    bool (*poll)(void);
+    bool (*listen)(bool for_all);
+    void (*stop_listening)(void);
+    bool (*is_busy)(void);
+    void (*stop)(void);
+
     bool shares_memory;
 };
 
-/* Another process, or this one, as reached through one transport. Lives until MPI_Finalize. */
+/* Another process, or this one, as reached through one transport. Lives until the transports stop.
+ */
 struct peer {
     const struct transport *transport;
     struct flow *flow;    /* the engine's */
     int64_t max_payload;  /* of one packet */
     int64_t best_payload; /* for a long stream */
     int64_t lend_over;    /* a longer payload is better lent than copied; 0 for none */
-    bool has_left;        /* it said that it was finishing, so a failure is no fault */
     const char *failure;  /* why nothing more can be sent or received, or NULL */
+    bool has_answered;    /* something has come from it by a network */
+    bool has_left;        /* it said that it was finishing, so a failure is no fault */
     uint64_t process;     /* unique among all processes */
     struct peer *next, *next_in_bucket;
-    uint32_t next_sequence; /* of the packet to deliver next */
-    struct list early;      /* packets that overtook it, by sequence */
 };
 
-/* What the layer above does with events. Both may run inside any transport call. */
-struct transport_client {
+/* What the layer above does with events, which may come inside any transport call, and the epoll
+   set that an arrival makes readable while listening. */
+extern struct transport_client {
     void (*arrive)(struct peer *peer, const struct header *header, const char *payload,
                    int64_t bytes);
     void (*fail)(struct peer *peer);
-};
-
-extern struct transport_client transport_client;
+    int watch_fd;
+} transport_client;
 
 /* Every peer, by `next`. */
 extern struct peer *all_peers;
@@ -68,28 +99,9 @@ extern struct peer *all_peers;
 /* This process's identity, once transports_start has succeeded. */
 extern uint64_t this_process;
 
-/* Room for one packet's payload, or NULL if there is none now. Fill it and commit it at once,
-   without giving up the lock. The receiver may get the payload at any alignment. */
-char *peer_claim(struct peer *peer, int64_t bytes);
-
-static inline void peer_commit(struct peer *peer, const struct header *header, int64_t bytes)
-{
-    peer->transport->commit(peer, header, bytes);
-}
-
-/* Whether a payload of this size is better lent than copied. */
-static inline bool peer_borrows(const struct peer *peer, int64_t bytes)
-{
-    return peer->lend_over > 0 && bytes > peer->lend_over;
-}
-
-/* If peer_borrows: sends `data` from where it lies, which must stay unchanged until loan->count is
-   zero again, also after a failure. False if there is no room now. */
-static inline bool peer_lend(struct peer *peer, const struct header *header, const char *data,
-                             int64_t bytes, struct loan *loan)
-{
-    return !peer->failure && peer->transport->lend(peer, header, data, bytes, loan);
-}
+/* `peer` is the first member of a zeroed allocation, which the table of peers now owns. */
+void peer_add(struct peer *peer, const struct transport *transport, uint64_t process);
+struct peer *peer_find(const struct transport *transport, uint64_t process);
 
 /* Gives the peer up. Everything that waits for it fails with `reason`, a constant string. */
 void peer_fail(struct peer *peer, const char *reason);
@@ -97,18 +109,52 @@ void peer_fail(struct peer *peer, const char *reason);
 /* A peer that has always failed, to stand in where there was no memory for a real one. */
 struct peer *peer_out_of_memory(void);
 
-/* `watch_fd` is an epoll set, which becomes readable when a packet comes while listening. */
-int transports_start(int watch_fd);
+/* Starting gives shared memory alone. A transport that starts later adds itself. */
+int transports_start(struct transport_client client);
+void transports_add(const struct transport *transport);
 void transports_stop(void);
 
 /* Delivers some arrivals. True if anything moved. */
 bool transports_poll(void);
 
-/* Asks for the next arrival to wake `watch_fd`. False, and nothing asked, if polling must go on. */
-bool transports_listen(void);
+/* Asks for the next arrival to wake `watch_fd`, or unless `for_all`, the next that cannot wait. */
+enum listening {
+    LISTENING_NOT, /* polling must go on, and nothing was asked */
+    LISTENING_FOR_ALL,
+    LISTENING_LIGHTLY, /* and polling meanwhile is harmless */
+};
+enum listening transports_listen(bool for_all);
 void transports_stop_listening(void);
 
 /* Some packet will not get to its receiver unless this process polls. */
 bool transports_are_busy(void);
+
+/* ---- Inside a node: an inbox for each process, in shared memory ---- */
+
+extern struct transport shm_transport;
+
+/* Links every pair in `node`. Collective, without the lock. */
+int shm_link(MPI_Comm node);
+
+/* NULL if the process is not linked. This process always is, memory permitting. */
+struct peer *shm_peer(uint64_t process);
+
+/* ---- Between nodes: UCX active messages, on one worker of Accrue's own ---- */
+
+#ifdef HAVE_UCX
+extern struct transport ucx_transport;
+
+/* Makes the worker, the first time, and gives its address. `job_size` guides UCX's choice among a
+   network's transports. */
+int ucx_start(int job_size, const char **address, size_t *length);
+
+/* Never NULL. The address is used only the first time. */
+struct peer *ucx_peer(uint64_t process, const char *address, size_t length);
+#else
+#define ucx_start(job_size, address, length)                                                       \
+    error_set(MPI_ERR_OTHER, "the engine needs UCX to span nodes, or under ACCRUE_TRANSPORT=ucx, " \
+                             "and this library was configured --without-ucx")
+#define ucx_peer(process, address, length) ((void)(address), peer_out_of_memory())
+#endif
 
 #endif

@@ -2,16 +2,15 @@
  *
  * UCX computes with infinities whenever it chooses a lane or a protocol, so the program's traps are
  * masked round the calls that may. */
-#include "transport/ucx.h"
 
-#include "transport/chaos.h"
-#include "transport/peers.h"
+#include "transport/transport.h"
 #include "transport/ucx_worker.h"
 #include "util/error.h"
 #include "util/float_mode.h"
+#include "util/pool.h"
 #include "util/stats.h"
+#include "util/wait.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -22,10 +21,6 @@ enum { PEER_BACKLOG = 2 * UCX_MAX_PAYLOAD, TOTAL_BACKLOG = 16 * PEER_BACKLOG };
 
 /* Below this a copy costs little beside the system call. */
 enum { LEND_OVER = 16 * KIB };
-
-/* Parcels hold 2 KiB, 4 KiB and so on. */
-enum { PARCEL_SIZES = 8 };
-_Static_assert(PAYLOAD_FLOOR << (PARCEL_SIZES - 1) == UCX_MAX_PAYLOAD, "the last holds any packet");
 
 /* UCX promises no order, and does not say who sent a message. */
 struct wire_header {
@@ -40,32 +35,36 @@ struct ucx_peer {
     struct ucx_peer *next;
     char *address; /* from when it is known until there is an endpoint */
     ucp_ep_h endpoint;
-    uint32_t sent;
+    uint32_t sent, delivered; /* packets, which wrap */
+    struct list early;        /* those that overtook the next to deliver, by sequence */
     int64_t backlog;
-    bool has_answered;
     bool is_broken; /* its endpoint is to be closed */
 };
 
 /* What must outlive a send. Parcels are reused and have pages of their own, so a network registers
    each of them once. */
 struct parcel {
-    struct parcel *next;
     struct ucx_peer *to;
     struct loan *loan;
-    int size; /* the index of its list */
     int64_t weight;
     struct wire_header wire;
     char payload[];
 };
 
 static struct ucx_worker worker;
-static int watch = -1;
 static struct ucx_peer *peers;
-static struct parcel *spare_parcels[PARCEL_SIZES];
 static struct parcel *claimed;
 static int64_t backlog;
 static bool polling;   /* inside ucp_worker_progress, where nothing is sent or connected */
 static bool must_tend; /* some peer got its address there, or lost its connection */
+
+static void *pages_allocate(size_t size)
+{
+    const int64_t page = getpagesize();
+    return aligned_alloc((size_t)page, (size_t)round_up((int64_t)size, page));
+}
+
+static struct pool parcels = {.limit = INT64_MAX / 2, .allocate = pages_allocate};
 
 static struct parcel *parcel_take(struct ucx_peer *to, int64_t bytes)
 {
@@ -73,32 +72,22 @@ static struct parcel *parcel_take(struct ucx_peer *to, int64_t bytes)
     if (polling || !to->endpoint || to->backlog >= PEER_BACKLOG ||
         (to->backlog > 0 && backlog >= TOTAL_BACKLOG))
         return NULL;
-    int size = 0;
-    while (PAYLOAD_FLOOR << size < bytes)
-        size++;
-    const int64_t page = getpagesize();
-    struct parcel *parcel = spare_parcels[size];
-    if (parcel)
-        spare_parcels[size] = parcel->next;
-    else
-        parcel = aligned_alloc(
-            (size_t)page,
-            (size_t)round_up((int64_t)sizeof *parcel + (PAYLOAD_FLOOR << size), page));
+    struct parcel *parcel =
+        pool_get(&parcels, (int64_t)sizeof *parcel + max64(bytes, PAYLOAD_FLOOR));
     if (!parcel) {
         peer_fail(&to->peer, "no memory for a packet");
         return NULL;
     }
     *parcel = (struct parcel){
-        .to = to, .size = size, .weight = PAYLOAD_FLOOR << size, .wire.process = this_process};
+        .to = to, .weight = pool_room(parcel) / KIB * KIB, .wire.process = this_process};
     return parcel;
 }
 
 static void parcel_put_back(struct parcel *parcel, ucs_status_t status)
 {
-    parcel->next = spare_parcels[parcel->size];
-    spare_parcels[parcel->size] = parcel;
     if (status != UCS_OK)
         peer_fail(&parcel->to->peer, ucs_status_string(status));
+    pool_put(&parcels, parcel);
 }
 
 static void on_sent(void *request, ucs_status_t status, void *user_data)
@@ -144,8 +133,9 @@ static void packet_send(struct parcel *parcel, const struct header *header, cons
     parcel_send(parcel, data, bytes);
 }
 
-static char *ucx_claim(struct peer *peer, int64_t bytes)
+static char *ucx_claim(struct peer *peer, const struct header *header, int64_t bytes)
 {
+    (void)header;
     claimed = parcel_take(container_of(peer, struct ucx_peer, peer), bytes);
     return claimed ? claimed->payload : NULL;
 }
@@ -173,12 +163,9 @@ static void ucx_abandon(struct peer *peer)
     must_tend = container_of(peer, struct ucx_peer, peer)->is_broken = true;
 }
 
-static const struct transport ucx = {
-    .claim = ucx_claim, .commit = ucx_commit, .lend = ucx_lend, .abandon = ucx_abandon};
-
 static struct ucx_peer *peer_obtain(uint64_t process)
 {
-    struct peer *known = peer_find(&ucx, process);
+    struct peer *known = peer_find(&ucx_transport, process);
     if (known)
         return container_of(known, struct ucx_peer, peer);
     struct ucx_peer *added = calloc(1, sizeof *added);
@@ -188,9 +175,10 @@ static struct ucx_peer *peer_obtain(uint64_t process)
     added->peer.best_payload = worker.best_payload;
     /* The user's memory is lent only where no network would register it. */
     added->peer.lend_over = worker.is_tcp ? LEND_OVER : 0;
+    list_init(&added->early);
     added->next = peers;
     peers = added;
-    peer_add(&added->peer, &ucx, process);
+    peer_add(&added->peer, &ucx_transport, process);
     return added;
 }
 
@@ -205,6 +193,53 @@ static bool peer_introduce(struct ucx_peer *to, const char *address, size_t leng
     return to->address;
 }
 
+struct early_packet {
+    struct list link;
+    struct wire_header wire;
+    int64_t bytes;
+    char payload[];
+};
+
+OUT_OF_LINE static void keep_early(struct ucx_peer *from, const struct wire_header *wire,
+                                   const char *payload, int64_t bytes)
+{
+    struct early_packet *packet = pool_get(&engine_pool, (int64_t)sizeof *packet + bytes);
+    if (!packet) {
+        peer_fail(&from->peer, "no memory for a packet that came out of order");
+        return;
+    }
+    *packet = (struct early_packet){.wire = *wire, .bytes = bytes};
+    memcpy(packet->payload, payload, (size_t)bytes);
+    struct list *before = from->early.prev;
+    while (before != &from->early &&
+           container_of(before, struct early_packet, link)->wire.sequence - from->delivered >
+               wire->sequence - from->delivered)
+        before = before->prev;
+    list_append(before->next, &packet->link);
+    stats[STAT_reordered_packets]++;
+}
+
+/* Delivers the packet, and those that waited for it, or keeps it until its turn. */
+static void deliver_in_order(struct ucx_peer *from, const struct wire_header *wire,
+                             const char *payload, int64_t bytes)
+{
+    if (unlikely(wire->sequence != from->delivered)) {
+        keep_early(from, wire, payload, bytes);
+        return;
+    }
+    from->delivered++;
+    transport_client.arrive(&from->peer, &wire->header, payload, bytes);
+    list_for_each (link, &from->early) {
+        struct early_packet *packet = container_of(link, struct early_packet, link);
+        if (packet->wire.sequence != from->delivered)
+            break;
+        list_remove(link);
+        from->delivered++;
+        transport_client.arrive(&from->peer, &packet->wire.header, packet->payload, packet->bytes);
+        pool_put(&engine_pool, packet);
+    }
+}
+
 static ucs_status_t on_message(void *unused, const void *header, size_t header_length, void *data,
                                size_t length, const ucp_am_recv_param_t *param)
 {
@@ -216,15 +251,14 @@ static ucs_status_t on_message(void *unused, const void *header, size_t header_l
     struct ucx_peer *from = peer_obtain(wire.process);
     if (!from)
         return UCS_OK;
-    from->has_answered = true;
+    from->peer.has_answered = true;
     if (wire.is_hello) {
         if (!peer_introduce(from, data, length))
             peer_fail(&from->peer, "no memory for its address");
         return UCS_OK;
     }
     stats_count(STAT_ucx_packets, (int64_t)length);
-    (chaos_is_on() ? chaos_hold : peer_deliver_in_order)(&from->peer, wire.sequence, &wire.header,
-                                                         data, (int64_t)length);
+    deliver_in_order(from, &wire, data, (int64_t)length);
     return UCS_OK;
 }
 
@@ -282,15 +316,8 @@ struct peer *ucx_peer(uint64_t process, const char *address, size_t length)
     return &to->peer;
 }
 
-bool ucx_has_answered(const struct peer *peer)
+static bool ucx_poll(void)
 {
-    return ((const struct ucx_peer *)peer)->has_answered;
-}
-
-OUT_OF_LINE bool ucx_poll(void)
-{
-    if (!worker.handle)
-        return false;
     struct float_visit visit;
     float_mode_mask_traps(&visit);
     polling = true;
@@ -310,68 +337,73 @@ OUT_OF_LINE bool ucx_poll(void)
     return true;
 }
 
-bool ucx_is_sending(void)
+static bool ucx_is_busy(void)
 {
     return backlog > 0;
 }
 
-void ucx_set_watch(int watch_fd)
-{
-    watch = watch_fd;
-}
-
 int ucx_start(int job_size, const char **address, size_t *length)
 {
-    struct float_visit visit;
-    float_mode_mask_traps(&visit);
-    const int code = worker.handle ? MPI_SUCCESS : ucx_worker_create(&worker, job_size, on_message);
-    float_mode_leave(&visit);
+    if (!worker.handle) {
+        struct float_visit visit;
+        float_mode_mask_traps(&visit);
+        const int code = ucx_worker_create(&worker, job_size, on_message);
+        float_mode_leave(&visit);
+        TRY(code);
+        transports_add(&ucx_transport);
+    }
     *address = (const char *)worker.address;
     *length = worker.address_length;
-    return code;
+    return MPI_SUCCESS;
 }
 
-bool ucx_listen(void)
+static bool ucx_listen(bool for_all)
 {
+    (void)for_all;
     struct epoll_event event = {.events = EPOLLIN};
-    return !worker.handle || (worker.wakes && ucp_worker_arm(worker.handle) == UCS_OK &&
-                              epoll_ctl(watch, EPOLL_CTL_ADD, worker.fd, &event) == 0);
+    return worker.wakes && ucp_worker_arm(worker.handle) == UCS_OK &&
+           epoll_ctl(transport_client.watch_fd, EPOLL_CTL_ADD, worker.fd, &event) == 0;
 }
 
-void ucx_stop_listening(void)
+static void ucx_stop_listening(void)
 {
-    if (worker.handle)
-        epoll_ctl(watch, EPOLL_CTL_DEL, worker.fd, NULL);
+    epoll_ctl(transport_client.watch_fd, EPOLL_CTL_DEL, worker.fd, NULL);
 }
 
-/* A flush needs the other end, which may already be gone, so the wait for it is bounded. */
-static void close_endpoints(void)
+static void request_wait(ucs_status_ptr_t request, int64_t deadline)
+{
+    if (!UCS_PTR_IS_PTR(request))
+        return;
+    for (struct wait wait = {0};
+         ucp_request_check_status(request) == UCS_INPROGRESS && wait.now < deadline;)
+        wait_pause(&wait, ucx_poll());
+    ucp_request_free(request);
+}
+
+/* A flush needs the other end, which may already be gone, so the wait for it is bounded. The last
+   is for endpoints that UCX made by itself: it aborts if one is destroyed with its reply unsent. */
+static void ucx_stop(void)
 {
     const int64_t deadline = clock_now() + SECOND;
-    for (struct ucx_peer *to = peers; to; to = to->next) {
-        void *request = to->endpoint ? peer_disconnect(to) : NULL;
-        if (!request)
-            continue;
-        while (ucp_request_check_status(request) == UCS_INPROGRESS && clock_now() < deadline) {
-            if (!ucx_poll())
-                sched_yield();
-        }
-        ucp_request_free(request);
+    for (struct ucx_peer *to = peers; to; to = to->next)
+        if (to->endpoint)
+            request_wait(peer_disconnect(to), deadline);
+    request_wait(ucp_worker_flush_nbx(worker.handle, &(ucp_request_param_t){0}), deadline);
+    ucx_worker_destroy(&worker);
+    for (; peers; peers = peers->next) {
+        free(peers->address);
+        list_for_each (link, &peers->early)
+            pool_put(&engine_pool, container_of(link, struct early_packet, link));
     }
+    pool_drain(&parcels);
 }
 
-void ucx_stop(void)
-{
-    close_endpoints();
-    ucx_worker_destroy(&worker);
-    for (; peers; peers = peers->next)
-        free(peers->address);
-    backlog = 0;
-    for (int i = 0; i < COUNT_OF(spare_parcels); i++) {
-        while (spare_parcels[i]) {
-            struct parcel *parcel = spare_parcels[i];
-            spare_parcels[i] = parcel->next;
-            free(parcel);
-        }
-    }
-}
+struct transport ucx_transport = {.claim = ucx_claim,
+                                  .commit = ucx_commit,
+                                  .lend = ucx_lend,
+                                  .abandon = ucx_abandon,
+                                  .poll = ucx_poll,
+                                  .listen = ucx_listen,
+                                  .stop_listening = ucx_stop_listening,
+                                  .is_busy = ucx_is_busy,
+                                  .stop = ucx_stop};

@@ -3,7 +3,7 @@
 
 #include "transport/transport.h"
 #include "util/base.h"
-#include "util/error.h"
+#include "util/wait.h"
 
 #include <dlfcn.h>
 #include <poll.h>
@@ -179,10 +179,11 @@ static void request_forget(ucs_status_ptr_t request)
 static bool worker_settle(ucp_worker_h worker, const int *arrivals, int goal)
 {
     const int64_t deadline = clock_now() + 4 * PROBE_MILLISECONDS * (int64_t)MILLISECOND;
-    while (ucp_worker_progress(worker) > 0 || *arrivals < goal || ucp_worker_arm(worker) != UCS_OK)
-        if (clock_now() > deadline)
-            return false;
-    return true;
+    for (struct wait wait = {0}; wait.now < deadline; wait_pause(&wait, false))
+        if (ucp_worker_progress(worker) == 0 && *arrivals >= goal &&
+            ucp_worker_arm(worker) == UCS_OK)
+            return true;
+    return false;
 }
 
 /* UCX insists on a transport with events only for a context that also matches tags, and would then

@@ -43,6 +43,15 @@ int error_name_call(const char *call, int code)
     return code;
 }
 
+OUT_OF_LINE void rank_refuse(int rank, int size, const char *name, int index, const char *group)
+{
+    char subscript[16] = "";
+    if (index >= 0)
+        (void)snprintf(subscript, sizeof subscript, "[%d]", index);
+    error_describe("%s%s is %d, but the %s has ranks 0 to %d", name, subscript, rank, group,
+                   size - 1);
+}
+
 void error_warn(const char *format, ...)
 {
     char text[2 * ERROR_TEXT_MAX]; /* one write, so that ranks do not interleave */

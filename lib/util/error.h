@@ -37,6 +37,19 @@ static inline int error_from_mpi(int code, const char *call)
 /* Puts the public call's name in front of the text, and returns `code`. */
 int error_name_call(const char *call, int code);
 
+/* The check of every rank that a user gives, which passes MPI_PROC_NULL. `name` is that of the
+   argument, or of the array if `index` is not negative. The ranks are those of `group`. */
+void rank_refuse(int rank, int size, const char *name, int index, const char *group)
+    __attribute__((cold));
+
+static inline int rank_check(int rank, int size, const char *name, int index, const char *group)
+{
+    if (__builtin_expect((unsigned)rank < (unsigned)size, 1) || rank == MPI_PROC_NULL)
+        return MPI_SUCCESS;
+    rank_refuse(rank, size, name, index, group);
+    return MPI_ERR_RANK;
+}
+
 /* One line on stderr. */
 void error_warn(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 

@@ -26,8 +26,12 @@ struct float_visit {
     fenv_t own;
 };
 
+/* A null `mode` is the thread's own. */
 static inline void float_mode_enter(const femode_t *mode, struct float_visit *visit)
 {
+    visit->switched = false;
+    if (!mode)
+        return;
     const femode_t own = float_mode_get();
     visit->switched = memcmp(&own, mode, sizeof own) != 0;
     if (unlikely(visit->switched)) {

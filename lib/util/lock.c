@@ -1,32 +1,36 @@
 /* The library's one lock: what happens when it is contended. */
 #include "util/lock.h"
 
-#include "util/base.h"
+#include "util/wait.h"
 
 #include <linux/futex.h>
-#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 struct lock the_lock;
+atomic_bool wait_core_is_shared;
 
-static atomic_uint handovers; /* times that a contender got the lock */
 static atomic_bool holder_in_mpi;
 
-static void stop_contending(void)
+static bool lock_is_held(void)
 {
-    atomic_fetch_add(&handovers, 1);
-    atomic_fetch_sub(&the_lock.contenders, 1);
+    return atomic_load_explicit(&the_lock.held, memory_order_relaxed);
 }
 
-/* Releasing has no fence, so it can miss a contender that is just arriving. Hence the time-out. */
+/* Most holders are about to let go. Releasing has no fence, so it can miss a contender that is just
+   going to sleep. Hence the time-out. */
 OUT_OF_LINE void lock_wait(void)
 {
     const struct timespec patience = {.tv_nsec = 200 * (long)MICROSECOND};
     atomic_fetch_add(&the_lock.contenders, 1);
-    while (!lock_try())
+    for (struct wait wait = {0}; lock_is_held() || !lock_try();) {
+        if (!wait_spin(&wait, false))
+            continue;
+        atomic_fetch_add(&the_lock.sleepers, 1);
         syscall(SYS_futex, &the_lock.held, FUTEX_WAIT_PRIVATE, 1, &patience, NULL, 0);
-    stop_contending();
+        atomic_fetch_sub(&the_lock.sleepers, 1);
+    }
+    atomic_fetch_sub(&the_lock.contenders, 1);
 }
 
 OUT_OF_LINE void lock_wake(void)
@@ -35,13 +39,11 @@ OUT_OF_LINE void lock_wake(void)
 }
 
 /* The lock is not fair: the thread that lets go would take it back before the sleeper woke. */
-OUT_OF_LINE void lock_hand_over(void)
+void lock_hand_over(void)
 {
-    const unsigned before = atomic_load(&handovers);
     lock_release();
-    while (lock_is_wanted() && atomic_load(&handovers) == before)
+    while (lock_is_wanted() && !lock_is_held())
         sched_yield();
-    lock_acquire();
 }
 
 bool lock_acquire_inside_mpi(void)
@@ -50,18 +52,13 @@ bool lock_acquire_inside_mpi(void)
         return true;
     atomic_fetch_add(&the_lock.contenders, 1);
     bool acquired;
-    while (!(acquired = lock_try()) && !atomic_load(&holder_in_mpi))
-        sched_yield();
-    stop_contending();
+    for (struct wait wait = {0}; !(acquired = lock_try()) && !holder_in_mpi;)
+        wait_pause(&wait, false);
+    atomic_fetch_sub(&the_lock.contenders, 1);
     return acquired;
 }
 
-void lock_enter_mpi(void)
+void lock_note_mpi(bool inside)
 {
-    atomic_store_explicit(&holder_in_mpi, true, memory_order_release);
-}
-
-void lock_leave_mpi(void)
-{
-    atomic_store_explicit(&holder_in_mpi, false, memory_order_release);
+    atomic_store_explicit(&holder_in_mpi, inside, memory_order_release);
 }

@@ -57,8 +57,6 @@ static const struct row rows[SETTINGS_COUNT] = {
      "Whether MPI_Finalize prints a summary of the job's traffic."},
     {FIELD(check, "CHECK"), "off", SWITCH, 0, 1, NULL,
      "For debugging: reports buffers that change while in use, and unmatched engine messages."},
-    {FIELD(chaos, "CHAOS"), "0", NUMBER, 0, UINT32_MAX, NULL,
-     "For tests: a seed that makes transports delay, split and reorder packets."},
 };
 
 static const char UNITS[] = "KMGT";

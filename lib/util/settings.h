@@ -26,7 +26,6 @@ struct settings {
     int64_t stall_warning; /* seconds; 0: never */
     int64_t stats;
     int64_t check;
-    int64_t chaos; /* a seed; 0: off */
 };
 
 enum { SETTINGS_COUNT = sizeof(struct settings) / sizeof(int64_t), SETTING_TEXT_MAX = 64 };

@@ -15,7 +15,7 @@
  *     nodes       the same, on two emulated nodes (even and odd ranks) joined by TCP
  *     four-nodes  the same, on four
  *     tiny        buffers, chunks and thresholds far below the defaults
- *     chaos       packets are delayed, split and reordered
+ *     chaos       packets are delayed and split, and over UCX reordered
  *     funneled, serialized, multiple
  *                 the thread level; otherwise MPI_THREAD_SINGLE
  *     NAME=value  an environment variable, such as ACCRUE_KERNELS=mpi; UCX_TLS=tcp,self puts the

@@ -10,6 +10,9 @@ bool job_apply(const char *word);
 /* Once the host MPI has read UCX's settings, holds the engine alone to TCP if the job says so. */
 void job_confine_engine(void);
 
+/* If a word asks for the test transport, starts the program again with the library that has it. */
+void job_load_chaos(char *const argv[]);
+
 /* The host MPI has started, and has polled its network. */
 void host_started(bool over_tcp);
 

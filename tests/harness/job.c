@@ -1,9 +1,11 @@
 /* Turns the words of a job into the environment that MPI, UCX and Accrue read. */
 #include "internal.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct harness harness = {.nodes = 1, .thread_level = MPI_THREAD_SINGLE};
 
@@ -74,12 +76,18 @@ static void set_tiny(void)
     set_variable("ACCRUE_DIRECT_MIN=64");
 }
 
-static void set_chaos(void)
+void job_load_chaos(char *const argv[])
 {
-    char word[64];
-    snprintf(word, sizeof word, "ACCRUE_CHAOS=%d", (int)(harness.seed % 1000000 + 1));
-    harness.chaos = true;
-    set_variable(word);
+    bool is_asked = false;
+    for (char *const *word = argv; *word; word++)
+        is_asked |= strcmp(*word, "chaos") == 0;
+    if (!is_asked || dlopen(CHAOS_LIBRARY, RTLD_LAZY | RTLD_NOLOAD))
+        return;
+    setenv("LD_PRELOAD", CHAOS_LIBRARY, 1);
+    if (access(CHAOS_LIBRARY, R_OK) == 0)
+        execv("/proc/self/exe", argv);
+    perror(CHAOS_LIBRARY);
+    exit(EXIT_FAILURE);
 }
 
 void job_confine_engine(void)
@@ -93,7 +101,7 @@ bool job_apply(const char *word)
     if (strcmp(word, "tiny") == 0)
         set_tiny();
     else if (strcmp(word, "chaos") == 0)
-        set_chaos();
+        harness.chaos = true;
     else if (strcmp(word, "large") == 0)
         harness.large = true;
     else

@@ -137,6 +137,7 @@ int harness_main(int argc, char **argv, const char *jobs, const struct test *tes
     if (argc == 2 && strcmp(argv[1], "--jobs") == 0)
         return puts(jobs) < 0;
 
+    job_load_chaos(argv);
     all_tests = tests;
     harness_start(argc - 1, argv + 1);
     run_suite(argv[0], count);

@@ -40,11 +40,11 @@ static void inject(struct channel *channel, struct header header, int64_t bytes)
     header.channel = channel->id;
     engine_enter();
     struct peer *peer = channel_peer(channel, next_rank());
-    char *payload = NULL;
-    while (!(payload = peer_claim(peer, bytes)))
+    char payload[FORGED_MAX];
+    struct source source;
+    source_init_block(&source, memset(payload, 1, sizeof payload), bytes);
+    while (!packet_post(peer, &header, &source, bytes, NULL))
         engine_progress();
-    memset(payload, 1, (size_t)bytes);
-    peer_commit(peer, &header, bytes);
     engine_leave();
 }
 

@@ -168,7 +168,7 @@ static void only_chaos_must_reorder_packets(void)
 {
     for (int i = 0; i < 20; i++)
         transfer(APART, MPI_SUM, 100000);
-    if (harness.chaos)
+    if (harness.chaos && harness.route == ROUTE_TCP)
         EXPECT(harness_stat("reordered_packets") > 0);
     else if (harness.route <= ROUTE_SHM)
         EXPECT_EQ(harness_stat("reordered_packets"), 0);

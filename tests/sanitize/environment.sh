@@ -13,6 +13,7 @@ export MPIR_CVAR_SHM_SYMHEAP_RETRY=0
 
 # The tests ask for more memory than there is, and expect an error.
 common="allocator_may_return_null=1"
-export ASAN_OPTIONS="$common:detect_leaks=1:detect_stack_use_after_return=1"
+# The test transport is preloaded ahead of the sanitizer, and defines nothing that it intercepts.
+export ASAN_OPTIONS="$common:detect_leaks=1:detect_stack_use_after_return=1:verify_asan_link_order=0"
 export UBSAN_OPTIONS=print_stacktrace=1
 export TSAN_OPTIONS="$common:halt_on_error=1"

@@ -3,7 +3,7 @@
  * MPI has no call for that, but UCX has: a generic datatype's unpack callback sees each fragment.
  * MPICH and Open MPI post receives through the dynamically bound ucp_tag_recv_nbx, so this file
  * defines it, swaps the datatype of Accrue's own receives, and passes all others on unchanged. */
-#include "p2p/ucx_hook.h"
+#include "p2p/operation.h"
 
 #include "host/hook.h"
 #include "util/base.h"
@@ -18,8 +18,8 @@
 static __typeof__(ucp_tag_recv_nbx) on_tag_receive;
 HOOK(ucp_tag_recv_nbx, HOOK_UCX, on_tag_receive);
 
-static _Thread_local struct tap *this_threads_tap;
-static ucp_datatype_t tap_datatype;
+static _Thread_local struct receive_hook *this_threads_hook;
+static ucp_datatype_t hook_datatype;
 static bool has_datatype;
 
 static void *start_unpack(void *context, void *buffer, size_t count)
@@ -37,8 +37,8 @@ static size_t packed_size(void *state)
 
 static ucs_status_t unpack(void *state, size_t offset, const void *data, size_t length)
 {
-    struct tap *tap = state;
-    tap->take(tap, (int64_t)offset, data, (int64_t)length);
+    struct receive_hook *hook = state;
+    hook->take(hook, (int64_t)offset, data, (int64_t)length);
     return UCS_OK;
 }
 
@@ -53,15 +53,15 @@ static void create_datatype(void)
                                                    .packed_size = packed_size,
                                                    .unpack = unpack,
                                                    .finish = finish};
-    has_datatype = ucp_dt_create_generic(&callbacks, NULL, &tap_datatype) == UCS_OK;
+    has_datatype = ucp_dt_create_generic(&callbacks, NULL, &hook_datatype) == UCS_OK;
     hook_enforce(&ucp_tag_recv_nbx_hook);
 }
 
-void hook_set(struct tap *tap)
+void receive_hook_set(struct receive_hook *hook)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_datatype);
-    this_threads_tap = has_datatype ? tap : NULL;
+    this_threads_hook = has_datatype ? hook : NULL;
 }
 
 /* The caller's struct may be longer than this one, so a field that is not known here rules it out.
@@ -82,17 +82,17 @@ static ucs_status_ptr_t on_tag_receive(ucp_worker_h worker, void *buffer, size_t
                                        ucp_tag_t tag, ucp_tag_t tag_mask,
                                        const ucp_request_param_t *param)
 {
-    struct tap *tap = this_threads_tap;
-    if (likely(!tap || buffer != tap->area || !is_understood(param)))
+    struct receive_hook *hook = this_threads_hook;
+    if (likely(!hook || buffer != hook->area || !is_understood(param)))
         return HOOK_NEXT(ucp_tag_recv_nbx)(worker, buffer, count, tag, tag_mask, param);
     const ucp_request_param_t diverted = {.op_attr_mask =
                                               param->op_attr_mask | UCP_OP_ATTR_FIELD_DATATYPE,
                                           .request = param->request,
                                           .cb = param->cb,
-                                          .datatype = tap_datatype,
+                                          .datatype = hook_datatype,
                                           .user_data = param->user_data,
                                           .memory_type = param->memory_type,
                                           .recv_info = param->recv_info};
-    tap->diverted = true;
-    return HOOK_NEXT(ucp_tag_recv_nbx)(worker, tap, 1, tag, tag_mask, &diverted);
+    hook->diverted = true;
+    return HOOK_NEXT(ucp_tag_recv_nbx)(worker, hook, 1, tag, tag_mask, &diverted);
 }
