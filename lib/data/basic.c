@@ -1,11 +1,121 @@
-/* Makes the layouts of predefined datatypes: what each holds, and which ops MPI defines for it. */
-#include "data/basic.h"
-
+/* The predefined datatypes that have names, each with its family. The most used come first. */
+#include "data/datatype.h"
 #include "util/error.h"
 #include "util/list.h"
 
 #include <float.h>
+#include <limits.h>
 #include <pthread.h>
+
+#define ROW(type, family)                                                                          \
+    {                                                                                              \
+        type, FAMILY_##family, #type                                                               \
+    }
+
+const struct basic_row basic_rows[] = {
+    ROW(MPI_DOUBLE, REAL),
+    ROW(MPI_FLOAT, REAL),
+    ROW(MPI_INT, SIGNED),
+    ROW(MPI_LONG, SIGNED),
+    ROW(MPI_DOUBLE_PRECISION, FORTRAN_REAL),
+    ROW(MPI_REAL, FORTRAN_REAL),
+    ROW(MPI_INTEGER, FORTRAN_INTEGER),
+    ROW(MPI_BYTE, BYTE),
+    ROW(MPI_LONG_LONG, SIGNED),
+    ROW(MPI_INT64_T, SIGNED),
+    ROW(MPI_INT32_T, SIGNED),
+    ROW(MPI_INT16_T, SIGNED),
+    ROW(MPI_INT8_T, SIGNED),
+    ROW(MPI_SHORT, SIGNED),
+    ROW(MPI_SIGNED_CHAR, SIGNED),
+    ROW(MPI_UINT64_T, UNSIGNED),
+    ROW(MPI_UINT32_T, UNSIGNED),
+    ROW(MPI_UINT16_T, UNSIGNED),
+    ROW(MPI_UINT8_T, UNSIGNED),
+    ROW(MPI_UNSIGNED_LONG_LONG, UNSIGNED),
+    ROW(MPI_UNSIGNED_LONG, UNSIGNED),
+    ROW(MPI_UNSIGNED, UNSIGNED),
+    ROW(MPI_UNSIGNED_SHORT, UNSIGNED),
+    ROW(MPI_UNSIGNED_CHAR, UNSIGNED),
+    ROW(MPI_AINT, FORTRAN_INTEGER),
+    ROW(MPI_OFFSET, FORTRAN_INTEGER),
+    ROW(MPI_COUNT, FORTRAN_INTEGER),
+    ROW(MPI_LONG_DOUBLE, REAL),
+    ROW(MPI_C_DOUBLE_COMPLEX, COMPLEX),
+    ROW(MPI_C_FLOAT_COMPLEX, COMPLEX),
+    ROW(MPI_C_LONG_DOUBLE_COMPLEX, COMPLEX),
+    ROW(MPI_CXX_DOUBLE_COMPLEX, COMPLEX),
+    ROW(MPI_CXX_FLOAT_COMPLEX, COMPLEX),
+    ROW(MPI_CXX_LONG_DOUBLE_COMPLEX, COMPLEX),
+    ROW(MPI_DOUBLE_COMPLEX, FORTRAN_COMPLEX),
+    ROW(MPI_COMPLEX, FORTRAN_COMPLEX),
+    ROW(MPI_C_BOOL, LOGICAL),
+    ROW(MPI_CXX_BOOL, LOGICAL),
+    ROW(MPI_LOGICAL, LOGICAL),
+    ROW(MPI_FLOAT_INT, REAL_AND_INT),
+    ROW(MPI_DOUBLE_INT, REAL_AND_INT),
+    ROW(MPI_LONG_DOUBLE_INT, REAL_AND_INT),
+    ROW(MPI_SHORT_INT, INTEGER_AND_INT),
+    ROW(MPI_2INT, INTEGER_AND_INT),
+    ROW(MPI_LONG_INT, INTEGER_AND_INT),
+    ROW(MPI_2REAL, TWO_REALS),
+    ROW(MPI_2DOUBLE_PRECISION, TWO_REALS),
+    ROW(MPI_2INTEGER, TWO_INTEGERS),
+    ROW(MPI_WCHAR, OPAQUE),
+    ROW(MPI_CHARACTER, OPAQUE),
+    ROW(MPI_PACKED, OPAQUE),
+    {MPI_CHAR, CHAR_MIN < 0 ? FAMILY_SIGNED : FAMILY_UNSIGNED, "MPI_CHAR"},
+/* Optional: an MPI leaves them out, or makes them MPI_DATATYPE_NULL. */
+#ifdef MPI_REAL4
+    ROW(MPI_REAL4, FORTRAN_REAL),
+#endif
+#ifdef MPI_REAL8
+    ROW(MPI_REAL8, FORTRAN_REAL),
+#endif
+#ifdef MPI_REAL16
+    ROW(MPI_REAL16, FORTRAN_REAL),
+#endif
+#ifdef MPI_COMPLEX8
+    ROW(MPI_COMPLEX8, FORTRAN_COMPLEX),
+#endif
+#ifdef MPI_COMPLEX16
+    ROW(MPI_COMPLEX16, FORTRAN_COMPLEX),
+#endif
+#ifdef MPI_COMPLEX32
+    ROW(MPI_COMPLEX32, FORTRAN_COMPLEX),
+#endif
+#ifdef MPI_INTEGER1
+    ROW(MPI_INTEGER1, FORTRAN_INTEGER),
+#endif
+#ifdef MPI_INTEGER2
+    ROW(MPI_INTEGER2, FORTRAN_INTEGER),
+#endif
+#ifdef MPI_INTEGER4
+    ROW(MPI_INTEGER4, FORTRAN_INTEGER),
+#endif
+#ifdef MPI_INTEGER8
+    ROW(MPI_INTEGER8, FORTRAN_INTEGER),
+#endif
+#ifdef MPI_INTEGER16
+    ROW(MPI_INTEGER16, FORTRAN_INTEGER),
+#endif
+#ifdef MPI_LOGICAL1
+    ROW(MPI_LOGICAL1, LOGICAL),
+#endif
+#ifdef MPI_LOGICAL2
+    ROW(MPI_LOGICAL2, LOGICAL),
+#endif
+#ifdef MPI_LOGICAL4
+    ROW(MPI_LOGICAL4, LOGICAL),
+#endif
+#ifdef MPI_LOGICAL8
+    ROW(MPI_LOGICAL8, LOGICAL),
+#endif
+};
+
+const int basic_row_count = COUNT_OF(basic_rows);
+
+/* Makes the layouts of predefined datatypes: what each holds, and which ops MPI defines for it. */
 
 struct basic {
     struct layout layout;

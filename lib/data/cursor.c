@@ -1,25 +1,27 @@
 /* Walks any stretch of a shape. It keeps no state between walks, so packets may come in any order:
  * finding a place takes a division or a binary search for each level of the shape. */
 #include "data/cursor.h"
-
-#include "data/loops.h"
+#include "data/kernel.h"
 #include "util/base.h"
 #include "util/list.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 /* Small elements of a few blocks are taken member by member, in tiles that stay in cache. */
 enum { FEW_BLOCKS = 8, SMALL_BYTES = 256, TILE_COPIES = 128 };
 
 /* A stretch [from, from + bytes) of some shape, which lies at `offset` in memory, and the place of
    that stretch in the whole walk. */
-struct stretch {
+struct byte_range {
     int64_t from, bytes;
     int64_t offset, position;
 };
 
 /* Each of these uses up the stretch. */
 static void walk_copies(struct cursor *cursor, const struct shape *inner, int64_t stride,
-                        const int *indices, struct stretch *rest);
-static void walk_spans(struct cursor *cursor, const struct shape *shape, struct stretch *rest);
+                        const int *indices, struct byte_range *rest);
+static void walk_spans(struct cursor *cursor, const struct shape *shape, struct byte_range *rest);
 
 static bool shape_is_run(const struct shape *shape)
 {
@@ -32,7 +34,8 @@ static struct run shape_run(const struct shape *shape)
     return (struct run){shape->count, size, shape->stride, size, shape->indices};
 }
 
-ALWAYS_INLINE void walk(struct cursor *cursor, const struct shape *shape, struct stretch *stretch)
+ALWAYS_INLINE void walk(struct cursor *cursor, const struct shape *shape,
+                        struct byte_range *stretch)
 {
     stretch->offset += shape->offset;
     if (shape->kind == SHAPE_BLOCK) {
@@ -48,7 +51,7 @@ ALWAYS_INLINE void walk(struct cursor *cursor, const struct shape *shape, struct
     }
 }
 
-static void stretch_advance(struct stretch *stretch, int64_t bytes)
+static void stretch_advance(struct byte_range *stretch, int64_t bytes)
 {
     stretch->from += bytes;
     stretch->position += bytes;
@@ -86,7 +89,7 @@ static void walk_tile(struct cursor *cursor, const struct shape *inner, const st
                       int64_t offset, int64_t position)
 {
     struct crosswise crosswise = {{.visit = crosswise_visit}, cursor, *copies};
-    walk(&crosswise.cursor, inner, &(struct stretch){0, inner->size, offset, position});
+    walk(&crosswise.cursor, inner, &(struct byte_range){0, inner->size, offset, position});
 }
 
 /* Visits as many whole copies of `inner` as there is a quick way for, and says how many. */
@@ -108,7 +111,7 @@ static int64_t walk_whole_copies(struct cursor *cursor, const struct shape *inne
 }
 
 static void walk_copies(struct cursor *cursor, const struct shape *inner, int64_t stride,
-                        const int *indices, struct stretch *rest)
+                        const int *indices, struct byte_range *rest)
 {
     const int64_t size = inner->size;
     int64_t copy = rest->from / size;
@@ -123,7 +126,8 @@ static void walk_copies(struct cursor *cursor, const struct shape *inner, int64_
         const int64_t bytes = count > 0 ? count * size : min64(rest->bytes, size - within);
         if (count == 0)
             walk(cursor, inner,
-                 &(struct stretch){within, bytes, offset + run_place(&copies, 0), rest->position});
+                 &(struct byte_range){within, bytes, offset + run_place(&copies, 0),
+                                      rest->position});
         stretch_advance(rest, bytes);
         copy += max64(count, 1);
     }
@@ -150,7 +154,7 @@ static int64_t span_find(const struct shape *shape, int64_t start)
     return low;
 }
 
-static void walk_spans(struct cursor *cursor, const struct shape *shape, struct stretch *rest)
+static void walk_spans(struct cursor *cursor, const struct shape *shape, struct byte_range *rest)
 {
     const bool is_sequence = shape->kind == SHAPE_SEQUENCE;
     const int64_t unit = is_sequence ? 1 : shape->inner->size;
@@ -160,9 +164,9 @@ static void walk_spans(struct cursor *cursor, const struct shape *shape, struct 
         const int64_t place = is_sequence      ? 0
                               : shape->indices ? shape->indices[i] * shape->scale
                                                : shape->places[i];
-        struct stretch part = {rest->from - span_start(shape, i) * unit,
-                               min64(rest->bytes, span_start(shape, i + 1) * unit - rest->from),
-                               rest->offset + place, rest->position};
+        struct byte_range part = {rest->from - span_start(shape, i) * unit,
+                                  min64(rest->bytes, span_start(shape, i + 1) * unit - rest->from),
+                                  rest->offset + place, rest->position};
         stretch_advance(rest, part.bytes);
         if (is_sequence)
             walk(cursor, &shape->inner[i], &part);
@@ -176,5 +180,142 @@ static void walk_spans(struct cursor *cursor, const struct shape *shape, struct 
 void cursor_walk(struct cursor *cursor, const struct shape *shape, int64_t from, int64_t bytes)
 {
     if (bytes > 0)
-        walk(cursor, shape, &(struct stretch){.from = from, .bytes = bytes});
+        walk(cursor, shape, &(struct byte_range){.from = from, .bytes = bytes});
+}
+
+/* ---- Packs and reduces shapes: the visitor that hands each run to a kernel ---- */
+
+/* Prefetching pays where one index is on average FAR_LEAP bytes from the next. Over narrow
+   blocks the processor runs far enough ahead by itself. */
+enum { FAR_LEAP = 1 * MIB, LEAP_SAMPLES = 8, NARROW_MAX = 8 };
+enum { PREFETCH_AHEAD = 64, PREFETCH_BATCH = 16 };
+
+/* Incoming data is often in another core's cache, and a loop with little to do for each line does
+   not ask for enough lines at a time. */
+enum { PACKED_AHEAD = 2 * KIB };
+
+/* Moves data between memory and a packet: out of memory if there is no kernel. */
+struct mover {
+    struct cursor cursor;
+    const struct kernel *kernel;
+    const char *base, *packed;
+};
+
+/* A few neighbours in the middle tell whether a list leaps about an array too large for the cache.
+ */
+static bool run_is_far_flung(const struct run *run)
+{
+    if (!run->indices || run->count < 2 * PREFETCH_AHEAD || run->bytes <= NARROW_MAX)
+        return false;
+    int64_t leaps = 0;
+    for (int64_t i = run->count / 2; i < run->count / 2 + LEAP_SAMPLES; i++)
+        leaps += llabs((int64_t)run->indices[i + 1] - run->indices[i]);
+    return leaps / LEAP_SAMPLES * llabs(run->stride) > FAR_LEAP;
+}
+
+__attribute__((noinline)) static void
+run_move_prefetching(const struct kernel *kernel, char *memory, char *packed, const struct run *run)
+{
+    struct run batch = *run;
+    for (int64_t done = 0, fetched = 0; done < run->count; done += batch.count) {
+        for (const int64_t end = min64(done + PREFETCH_AHEAD, run->count); fetched < end;
+             fetched++) {
+            const char *block = memory + run->stride * run->indices[fetched];
+            __builtin_prefetch(block);
+            __builtin_prefetch(block + run->bytes - 1);
+        }
+        batch.count = min64(PREFETCH_BATCH, run->count - done);
+        batch.indices = run->indices + done;
+        if (kernel)
+            kernel->run(memory, packed + done * run->step, &batch);
+        else
+            run_pack(memory, packed + done * run->step, &batch);
+    }
+}
+
+/* Asks for each stretch of the packet while it reduces the one before. */
+OUT_OF_LINE static void run_reduce_ahead(const struct kernel *kernel, char *memory,
+                                         const char *packed, const struct run *run)
+{
+    struct run batch = *run;
+    const int64_t most = PACKED_AHEAD / run->step + 1, total = run->count * run->step;
+    for (int64_t done = 0, fetched = PACKED_AHEAD; done < run->count; done += batch.count) {
+        batch.count = min64(most, run->count - done);
+        const int64_t end = min64((done + batch.count) * run->step + PACKED_AHEAD, total);
+        for (; fetched < end; fetched += CACHE_LINE)
+            __builtin_prefetch(packed + fetched);
+        batch.indices = run->indices + done;
+        kernel->run(memory, packed + done * run->step, &batch);
+    }
+}
+
+void run_reduce(const struct kernel *kernel, char *memory, const char *packed,
+                const struct run *run)
+{
+    if (run->count == 1 && !run->indices)
+        kernel->block(memory, packed, run->bytes);
+    else if (unlikely(run_is_far_flung(run)))
+        run_move_prefetching(kernel, memory, address_add(packed, 0), run);
+    else if (run->indices && run->count * run->step > PACKED_AHEAD)
+        run_reduce_ahead(kernel, memory, packed, run);
+    else
+        kernel->run(memory, packed, run);
+}
+
+static void mover_visit(struct cursor *cursor, const struct run *run, int64_t offset,
+                        int64_t position)
+{
+    const struct mover *mover = container_of(cursor, struct mover, cursor);
+    char *memory = address_add(mover->base, offset), *packed = address_add(mover->packed, position);
+    if (mover->kernel)
+        run_reduce(mover->kernel, memory, packed, run);
+    else if (run->count == 1 && !run->indices)
+        memcpy(packed, memory, (size_t)run->bytes);
+    else if (unlikely(run_is_far_flung(run)))
+        run_move_prefetching(NULL, memory, packed, run);
+    else
+        run_pack(memory, packed, run);
+}
+
+void shape_pack(const struct shape *shape, const char *base, int64_t from, char *packed,
+                int64_t bytes)
+{
+    struct mover mover = {{mover_visit, true}, NULL, base, packed};
+    cursor_walk(&mover.cursor, shape, from, bytes);
+}
+
+void shape_reduce(const struct shape *shape, char *base, int64_t from, const char *packed,
+                  int64_t bytes, const struct kernel *kernel)
+{
+    for (int64_t at = 0; at < min64(bytes, PACKED_AHEAD); at += CACHE_LINE)
+        __builtin_prefetch(packed + at);
+    struct mover mover = {{mover_visit, true}, kernel, base, packed};
+    cursor_walk(&mover.cursor, shape, from, bytes);
+}
+
+/* This much is reduced and then copied back, while it is still in cache. */
+enum { TILE_BYTES = 8 * KIB };
+
+/* The other array stands in for packed data whose blocks are as far apart as those in memory. */
+static void folder_visit(struct cursor *cursor, const struct run *run, int64_t offset,
+                         int64_t position)
+{
+    (void)position;
+    const struct mover *folder = container_of(cursor, struct mover, cursor);
+    const int64_t most = max64(1, TILE_BYTES / max64(run->bytes, CACHE_LINE));
+    struct run tile = {.bytes = run->bytes, .stride = run->stride, .step = run->stride};
+    for (int64_t done = 0; done < run->count; done += tile.count) {
+        const int64_t at = offset + run_place(run, done);
+        char *first = address_add(folder->base, at), *second = address_add(folder->packed, at);
+        tile.count = run->indices ? 1 : min64(most, run->count - done);
+        if (folder->kernel)
+            run_reduce(folder->kernel, first, second, &tile);
+        run_reduce(&copy_kernel, second, first, &tile);
+    }
+}
+
+void shape_fold(const struct shape *shape, char *first, char *second, const struct kernel *kernel)
+{
+    struct mover folder = {{folder_visit, true}, kernel, first, second};
+    cursor_walk(&folder.cursor, shape, 0, shape->size);
 }

@@ -3,9 +3,8 @@
  *
  * A list of blocks may be long and used only once. So the arrays in which MPI gives it are reworked
  * in place and kept, and take at most 12 bytes a block. */
-#include "data/flatten.h"
+#include "data/datatype.h"
 
-#include "data/basic.h"
 #include "data/index_list.h"
 #include "util/error.h"
 

@@ -3,7 +3,7 @@
 #ifndef ACCRUE_DATA_SINK_H
 #define ACCRUE_DATA_SINK_H
 
-#include "data/reducer.h"
+#include "data/reduce.h"
 #include "data/spill.h"
 #include "data/view.h"
 #include "util/float_mode.h"

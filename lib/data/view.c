@@ -118,7 +118,7 @@ static enum view_overlap shaped_overlap(const struct view *a, const struct view 
     const bool apart = shapes_are_apart(view_shape(a, a->layout->shape, a_levels),
                                         view_shape(b, b->layout->shape, b_levels),
                                         address_distance(a->base, b->base));
-    return apart ? VIEWS_APART : VIEWS_TANGLED;
+    return apart ? VIEWS_APART : VIEWS_OVERLAPPING;
 }
 
 enum view_overlap view_overlap(const struct view *a, const struct view *b)
@@ -132,5 +132,5 @@ enum view_overlap view_overlap(const struct view *a, const struct view *b)
     const int64_t distance = address_distance(a_block, b_block);
     if (distance >= a_bytes || -distance >= b_bytes)
         return VIEWS_APART;
-    return distance == 0 && a_bytes == b_bytes ? VIEWS_SAME : VIEWS_TANGLED;
+    return distance == 0 && a_bytes == b_bytes ? VIEWS_SAME : VIEWS_OVERLAPPING;
 }

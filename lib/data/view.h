@@ -3,8 +3,8 @@
 #define ACCRUE_DATA_VIEW_H
 
 #include "data/cursor.h"
+#include "data/datatype.h"
 #include "data/index_list.h"
-#include "data/layout.h"
 #include "util/error.h"
 
 #include <stddef.h>
@@ -60,8 +60,8 @@ void view_pack(const struct view *view, int64_t from, char *packed, int64_t byte
 void view_pack_outbound(const struct view *view, int64_t from, char *packet, int64_t bytes);
 
 /* VIEWS_SAME: byte k of one is byte k of the other, and no byte comes twice. VIEWS_APART is exact
-   or errs towards VIEWS_TANGLED. */
-enum view_overlap { VIEWS_APART, VIEWS_SAME, VIEWS_TANGLED };
+   or errs towards VIEWS_OVERLAPPING. */
+enum view_overlap { VIEWS_APART, VIEWS_SAME, VIEWS_OVERLAPPING };
 enum view_overlap view_overlap(const struct view *a, const struct view *b);
 
 #endif

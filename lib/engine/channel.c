@@ -1,8 +1,8 @@
 /* A channel is the engine's context for one communicator, halo or window. */
 #include "engine/channel.h"
 
-#include "engine/engine.h"
-#include "engine/protocol.h"
+#include "engine/flow.h"
+#include "engine/progress.h"
 #include "util/lock.h"
 
 #include <stdlib.h>
@@ -45,7 +45,7 @@ void channels_detach(void)
     }
 }
 
-static bool report_unmatched(struct chore *chore)
+static bool report_unmatched(struct pending_work *work)
 {
     static int64_t last_look;
     const int64_t now = clock_now();
@@ -58,17 +58,17 @@ static bool report_unmatched(struct chore *chore)
             remain |= receives_report_unmatched(container_of(link, struct channel, link), now);
     }
     if (!remain)
-        chore_cancel(chore);
+        work_cancel(work);
     return false;
 }
 
 void channels_watch_unmatched(void)
 {
-    static struct chore chore;
-    if (!chore.run)
-        chore_init(&chore, report_unmatched);
+    static struct pending_work work;
+    if (!work.run)
+        work_init(&work, report_unmatched);
     if (settings.stall_warning > 0)
-        chore_schedule(&chore);
+        work_schedule(&work);
 }
 
 static struct channel *channel_create(struct communicator *owner, uint64_t id,

@@ -2,9 +2,8 @@
 #ifndef ACCRUE_ENGINE_CHANNEL_H
 #define ACCRUE_ENGINE_CHANNEL_H
 
-#include "engine/directory.h"
+#include "engine/comm.h"
 #include "engine/match.h"
-#include "engine/team.h"
 #include "transport/transport.h"
 #include "util/base.h"
 #include "util/settings.h"

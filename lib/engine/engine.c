@@ -1,11 +1,9 @@
 /* Starting and stopping the engine. */
-#include "engine/engine.h"
+#include "engine/progress.h"
 
 #include "engine/channel.h"
 #include "engine/flow.h"
-#include "engine/helper.h"
-#include "host/lifetime.h"
-#include "host/poke.h"
+#include "host/host.h"
 #include "util/lock.h"
 
 #include <pthread.h>
@@ -20,7 +18,7 @@ static void engine_stop(int64_t deadline)
     struct wait wait = {0};
     engine_enter();
     channels_detach();
-    while (!flows_take_leave() && clock_now() < deadline)
+    while (!flows_disconnect() && clock_now() < deadline)
         engine_wait(&wait);
     engine_leave();
     helper_stop();
@@ -46,14 +44,14 @@ static struct {
     struct directory *directory;
 } finale;
 
-/* Pokes MPI only when some rank is so late that it may be waiting for this one. */
+/* Gives MPI a turn only when some rank is so late that it may be waiting for this one. */
 static void finale_pause(struct wait *wait)
 {
     if (!wait_spin(wait, engine_progress()))
         return;
     engine_leave();
     if (wait->idle_time > SECOND / 2)
-        poke_host();
+        host_progress();
     wait_yield(wait);
     engine_enter();
 }
@@ -77,7 +75,7 @@ static int finale_run(MPI_Comm comm, int key, void *value, void *extra)
             finale_pause(&wait);
     }
     engine_leave();
-    poke_stop();
+    host_progress_stop();
     team_release(finale.team);
     engine_release();
     return MPI_Comm_free_keyval(&key);
@@ -104,7 +102,7 @@ int engine_plan_finale(struct team *team, struct directory *directory)
 static void engine_end(void)
 {
     if (!finale.team)
-        poke_stop();
+        host_progress_stop();
     engine_release();
 }
 
@@ -124,7 +122,7 @@ static int start_parts(void)
         transports_start((struct transport_client){packet_arrive, flow_on_failure, watch_fd});
     lock_release();
     if (code == MPI_SUCCESS)
-        code = poke_start();
+        code = host_progress_start();
     if (code != MPI_SUCCESS) {
         helper_stop();
         transports_stop();

@@ -1,7 +1,7 @@
 /* The engine's state for one peer. */
 #include "engine/flow.h"
-
-#include "engine/protocol.h"
+#include "engine/packet.h"
+#include "engine/progress.h"
 
 #include <stdlib.h>
 
@@ -38,11 +38,11 @@ OUT_OF_LINE static bool flush_control(struct flow *flow)
 }
 
 /* One packet of data a pass, so that sending and receiving interleave. */
-static bool flow_run(struct chore *chore)
+static bool flow_run(struct pending_work *work)
 {
-    struct flow *flow = container_of(chore, struct flow, chore);
+    struct flow *flow = container_of(work, struct flow, work);
     if (unlikely(flow->peer->failure)) {
-        chore_cancel(chore);
+        work_cancel(work);
         sends_fail(flow);
         receives_fail(flow);
         return true;
@@ -51,7 +51,7 @@ static bool flow_run(struct chore *chore)
         return false;
     const bool moved = !flow_has_sends(flow) || send_step(flow);
     if (!flow_has_sends(flow) && flush_control(flow) && !flow->peer->failure)
-        chore_cancel(chore);
+        work_cancel(work);
     return moved;
 }
 
@@ -76,7 +76,7 @@ OUT_OF_LINE struct flow *flow_create(struct peer *peer)
     }
     flow->peer = peer;
     flow->next = flows;
-    chore_init(&flow->chore, flow_run);
+    work_init(&flow->work, flow_run);
     list_init(&flow->starting);
     list_init(&flow->streaming);
     flows = peer->flow = flow;
@@ -135,7 +135,7 @@ OUT_OF_LINE void flow_grant(struct flow *flow, uint32_t handle, int64_t bytes)
         return;
     flow->grants = grants;
     grants[flow->grants_count++] = (struct grant){handle, bytes};
-    chore_schedule(&flow->chore);
+    work_schedule(&flow->work);
 }
 
 void flow_return_credit(struct flow *flow, int64_t bytes, int64_t batch)
@@ -145,10 +145,10 @@ void flow_return_credit(struct flow *flow, int64_t bytes, int64_t batch)
         return;
     flow->credit_due = true;
     if (!flush_control(flow))
-        chore_schedule(&flow->chore);
+        work_schedule(&flow->work);
 }
 
-void flow_on_credit(struct flow *flow, const struct header *header)
+static void flow_on_credit(struct flow *flow, const struct header *header)
 {
     if (header->value < 0 || header->value > flow->credit_spent)
         packet_refuse(flow->peer);
@@ -158,17 +158,17 @@ void flow_on_credit(struct flow *flow, const struct header *header)
 
 /* What is in an inbox stays there, but a network may lose what was sent before a connection closed.
    There the answer to a goodbye shows that everything before it has arrived. */
-void flow_on_goodbye(struct flow *flow)
+static void flow_on_goodbye(struct flow *flow)
 {
     flow->peer->has_left = true;
     flow->goodbye_due = !flow->goodbye_said && !flow->peer->transport->shares_memory;
     if (flow->goodbye_due)
-        chore_schedule(&flow->chore);
+        work_schedule(&flow->work);
     else
         peer_fail(flow->peer, HAS_LEFT);
 }
 
-bool flows_take_leave(void)
+bool flows_disconnect(void)
 {
     bool parted = true;
     for (struct peer *peer = all_peers; peer; peer = peer->next) {
@@ -186,7 +186,7 @@ void flow_on_failure(struct peer *peer)
 {
     struct flow *flow = peer->flow ? peer->flow : flow_create(peer);
     if (flow)
-        chore_schedule(&flow->chore);
+        work_schedule(&flow->work);
 }
 
 void flows_free(void)
@@ -194,10 +194,65 @@ void flows_free(void)
     while (flows) {
         struct flow *flow = flows;
         flows = flow->next;
-        chore_cancel(&flow->chore);
+        work_cancel(&flow->work);
         free(flow->grants);
         free(flow->outgoing);
         free((void *)flow->incoming);
         free(flow);
+    }
+}
+
+/* ---- Where every packet enters the engine ---- */
+
+static void arrive_on_channel(struct flow *flow, const struct header *header, const char *payload,
+                              int64_t bytes)
+{
+    struct channel *channel = channel_find(header->channel);
+    if (unlikely(!channel)) {
+        if (header->kind == PACKET_START)
+            receive_on_stray(flow, header);
+        return;
+    }
+    /* Looking the rank up also opens the way back, for grants. */
+    if (unlikely(header->rank < 0 || header->rank >= channel->team->size ||
+                 channel_peer(channel, header->rank) != flow->peer))
+        packet_refuse(flow->peer);
+    else if (header->kind == PACKET_START)
+        receive_on_start(flow, channel, header, payload, bytes);
+    else if (channel->service)
+        channel->service->arrive(channel->service, flow->peer, header, payload, bytes);
+}
+
+FLATTEN void packet_arrive(struct peer *peer, const struct header *header, const char *payload,
+                           int64_t bytes)
+{
+    struct flow *flow = flow_of(peer);
+    if (unlikely(!flow))
+        return;
+    switch (header->kind) {
+    case PACKET_START:
+    case PACKET_SERVICE:
+        arrive_on_channel(flow, header, payload, bytes);
+        break;
+    case PACKET_DATA:
+        receive_on_data(flow, header, payload, bytes);
+        break;
+    case PACKET_GRANT:
+        send_on_grant(flow, header);
+        break;
+    case PACKET_CREDIT:
+        flow_on_credit(flow, header);
+        break;
+    case PACKET_GOODBYE:
+        flow_on_goodbye(flow);
+        break;
+    case PACKET_FINALE:
+        engine_finale_rounds |= header->value;
+        break;
+    case PACKET_PROBE:
+        stall_on_probe(flow, header);
+        break;
+    default:
+        packet_refuse(peer);
     }
 }

@@ -4,7 +4,11 @@
 
 #include "engine/packet.h"
 #include "engine/progress.h"
+#include "engine/transfer.h"
 #include "util/base.h"
+
+#include <stdbool.h>
+#include <stdint.h>
 
 /* A message that takes more than one packet has a handle, which its sender chooses. */
 struct outgoing_slot {
@@ -20,9 +24,9 @@ struct grant {
 struct flow {
     struct peer *peer;
     struct flow *next;
-    struct chore chore;    /* scheduled while anything waits for room */
-    struct list starting;  /* sends whose envelopes have yet to go, in order */
-    struct list streaming; /* sends that may send more data */
+    struct pending_work work; /* scheduled while anything waits for room */
+    struct list starting;     /* sends whose envelopes have yet to go, in order */
+    struct list streaming;    /* sends that may send more data */
 
     int64_t credit_spent; /* by this process, and not yet returned */
     int64_t credit_owed;  /* to the peer */
@@ -62,14 +66,55 @@ void flow_remove_outgoing(struct flow *flow, uint32_t handle);
 void flow_grant(struct flow *flow, uint32_t handle, int64_t bytes);
 void flow_return_credit(struct flow *flow, int64_t bytes, int64_t batch);
 
-void flow_on_credit(struct flow *flow, const struct header *header);
-void flow_on_goodbye(struct flow *flow);
-
 /* Says goodbye to every peer. True once nothing that was sent could be lost by stopping; until
    then, make progress and call it again. */
-bool flows_take_leave(void);
+bool flows_disconnect(void);
 
 void flow_on_failure(struct peer *peer);
 void flows_free(void);
+
+/* A region is memory from Accrue_Alloc_shared, which the node's other ranks can read in place. */
+
+/* A place in one process's part of a region, in terms that another process can use. */
+struct region_address {
+    uint64_t region;
+    int64_t offset;
+};
+
+/* Both under the lock. A process can read any of its own memory, in a region or not. */
+
+/* False unless `reader` can read this process's block in place. */
+bool region_locate(const char *block, int64_t bytes, uint64_t reader,
+                   struct region_address *address);
+
+/* NULL unless the bytes lie wholly in `owner`'s part of a region. */
+const char *region_resolve(const struct region_address *address, int64_t bytes, uint64_t owner);
+
+/* What sends and receives do with packets and failures. Inside the engine, under the lock. */
+
+/* Sends one packet of one of the flow's sends. False if there is no room. */
+bool send_step(struct flow *flow);
+void send_on_grant(struct flow *flow, const struct header *header);
+void sends_fail(struct flow *flow);
+
+void receive_on_start(struct flow *flow, struct channel *channel, const struct header *header,
+                      const char *payload, int64_t bytes);
+void receive_on_data(struct flow *flow, const struct header *header, const char *payload,
+                     int64_t bytes);
+void receives_fail(struct flow *flow);
+
+/* Drop a message whose channel is closed, and those that nobody received when it closes. */
+void receive_on_stray(struct flow *flow, const struct header *header);
+void receives_close(struct channel *channel);
+
+/* Reports the unmatched messages that are due. True if one is still to be reported. */
+bool receives_report_unmatched(struct channel *channel, int64_t now);
+
+/* The receives that are not done, by `link`. */
+extern struct list unfinished_receives;
+
+/* How much of its message a receive should ask for now. Tracks stalls. */
+int64_t receive_grant_limit(struct receive *receive);
+void stall_on_probe(struct flow *flow, const struct header *header);
 
 #endif

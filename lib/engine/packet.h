@@ -40,22 +40,22 @@ enum start_flags {
 /* What a pushed message costs in credit beyond its bytes: its record at the receiver. */
 enum { MESSAGE_COST = 256 };
 
-static inline bool peer_borrows(const struct peer *peer, int64_t bytes)
+static inline bool peer_takes_zcopy(const struct peer *peer, int64_t bytes)
 {
-    return peer->lend_over > 0 && bytes > peer->lend_over;
+    return peer->zcopy_over > 0 && bytes > peer->zcopy_over;
 }
 
 /* The one way to send a packet. Its payload is the next `bytes` of `source`, which may be NULL if
-   there are none. With a `loan` they may be read later, where they lie. False if there is no room
+   there are none. With `zcopy` they may be read later, where they lie. False if there is no room
    now, or the peer has failed. */
 static inline bool packet_post(struct peer *peer, const struct header *header,
-                               struct source *source, int64_t bytes, struct loan *loan)
+                               struct source *source, int64_t bytes, struct zcopy *zcopy)
 {
     if (unlikely(peer->failure))
         return false;
-    const char *block = loan && peer_borrows(peer, bytes) ? source_peek(source, bytes) : NULL;
+    const char *block = zcopy && peer_takes_zcopy(peer, bytes) ? source_peek(source, bytes) : NULL;
     if (block) {
-        if (!peer->transport->lend(peer, header, block, bytes, loan))
+        if (!peer->transport->send_zcopy(peer, header, block, bytes, zcopy))
             return false;
         source_skip(source, bytes);
         return true;

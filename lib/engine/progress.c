@@ -1,76 +1,74 @@
 /* Progress: entering the engine, waiting in it, and work put off until later. */
 #include "engine/progress.h"
 
-#include "engine/helper.h"
 #include "host/host.h"
-#include "host/poke.h"
 #include "transport/transport.h"
 #include "util/base.h"
 #include "util/error.h"
 #include "util/lock.h"
 
 enum {
-    POKE_INTERVAL = 20 * MICROSECOND, /* between turns for the host MPI */
-    ABSENCE_MAX = 100 * MICROSECOND   /* of a waiting thread from the lock, while others use it */
+    HOST_PROGRESS_INTERVAL = 20 * MICROSECOND, /* between turns for the host MPI */
+    ABSENCE_MAX = 100 * MICROSECOND /* of a waiting thread from the lock, while others use it */
 };
 
 bool engine_may_call_mpi;
-int64_t engine_duties;
-_Atomic int64_t engine_caller_duties;
+int64_t engine_active_count;
+_Atomic int64_t engine_caller_count;
 
-static struct list chores = LIST_INITIALIZER(chores);
-static struct list caller_chores = LIST_INITIALIZER(caller_chores);
+static struct list any_thread_work = LIST_INITIALIZER(any_thread_work);
+static struct list caller_work = LIST_INITIALIZER(caller_work);
 static bool left_with_duties; /* if not, the helper changes no user's array */
 static unsigned entries;
 
-void chore_init(struct chore *chore, bool (*run)(struct chore *chore))
+void work_init(struct pending_work *work, bool (*run)(struct pending_work *work))
 {
-    list_init(&chore->link);
-    chore->queue = NULL;
-    chore->run = run;
+    list_init(&work->link);
+    work->queue = NULL;
+    work->run = run;
 }
 
-static void chore_move(struct chore *chore, struct list *queue)
+static void work_move(struct pending_work *work, struct list *queue)
 {
-    if (chore->queue == queue)
+    if (work->queue == queue)
         return;
-    list_remove(&chore->link);
+    list_remove(&work->link);
     if (queue)
-        list_append(queue, &chore->link);
-    chore->queue = queue;
+        list_append(queue, &work->link);
+    work->queue = queue;
 }
 
-void chore_schedule(struct chore *chore)
+void work_schedule(struct pending_work *work)
 {
-    chore_move(chore, &chores);
+    work_move(work, &any_thread_work);
 }
 
-void chore_schedule_for_caller(struct chore *chore)
+void work_schedule_for_caller(struct pending_work *work)
 {
-    chore_move(chore, &caller_chores);
+    work_move(work, &caller_work);
 }
 
-void chore_cancel(struct chore *chore)
+void work_cancel(struct pending_work *work)
 {
-    chore_move(chore, NULL);
+    work_move(work, NULL);
 }
 
-bool chores_are_waiting(void)
+bool work_is_pending(void)
 {
-    return !list_is_empty(&chores);
+    return !list_is_empty(&any_thread_work);
 }
 
-/* Runs each once. A chore may schedule or cancel any other, so the round ends at a marker. */
-static bool chores_run(struct list *queue)
+/* Runs each once. One may schedule or cancel any other, so the round ends at a marker. */
+static bool work_run(struct list *queue)
 {
     static struct list end;
     bool moved = false;
     list_append(queue, &end);
     while (queue->next != &end) {
-        struct chore *chore = container_of(queue->next, struct chore, link);
-        list_remove(&chore->link);
-        list_append(queue, &chore->link);
-        moved |= chore->run(chore);
+        struct pending_work *work = container_of(queue->next, struct pending_work, link);
+        list_remove(&work->link);
+        list_append(queue, &work->link);
+        moved |= work->run(work);
     }
     list_remove(&end);
     return moved;
@@ -79,10 +77,10 @@ static bool chores_run(struct list *queue)
 bool engine_progress(void)
 {
     bool moved = transports_poll();
-    if (!list_is_empty(&chores))
-        moved |= chores_run(&chores);
-    if (unlikely(!list_is_empty(&caller_chores)) && engine_may_call_mpi)
-        moved |= chores_run(&caller_chores);
+    if (!list_is_empty(&any_thread_work))
+        moved |= work_run(&any_thread_work);
+    if (unlikely(!list_is_empty(&caller_work)) && engine_may_call_mpi)
+        moved |= work_run(&caller_work);
     return moved;
 }
 
@@ -101,18 +99,18 @@ bool engine_is_left_alone(void)
 
 void engine_leave(void)
 {
-    left_with_duties = engine_duties > 0;
-    helper_cover(left_with_duties || chores_are_waiting() || transports_are_busy());
+    left_with_duties = engine_active_count > 0;
+    helper_cover(left_with_duties || work_is_pending() || transports_are_busy());
     lock_release();
 }
 
 bool engine_may_spin(void)
 {
-    return !wait_core_is_shared && !chores_are_waiting();
+    return !wait_core_is_shared && !work_is_pending();
 }
 
-/* Tests in a tight loop share a poke, which costs more than they do. */
-bool engine_poke_is_due(void)
+/* Tests in a tight loop share a turn of the host MPI, which costs more than they do. */
+bool engine_host_progress_is_due(void)
 {
     static unsigned tests;
     return ++tests % 8 == 0;
@@ -127,8 +125,8 @@ OUT_OF_LINE static void step_outside(struct wait *wait)
     const int64_t back =
         wait->now + (wait->has_company ? min64(wait->idle_time / 8, ABSENCE_MAX) : 0);
     lock_hand_over();
-    if (wait->now - wait->last_host_turn >= POKE_INTERVAL) {
-        poke_host();
+    if (wait->now - wait->last_host_turn >= HOST_PROGRESS_INTERVAL) {
+        host_progress();
         wait->last_host_turn = clock_now();
     }
     do

@@ -1,7 +1,7 @@
 /* Accrue_Alloc_shared, and finding its memory from another process. */
-#include "engine/region.h"
+#include "engine/flow.h"
 
-#include "engine/team.h"
+#include "engine/comm.h"
 #include "host/shared_memory.h"
 #include "transport/transport.h"
 #include "util/base.h"

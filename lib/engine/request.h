@@ -53,12 +53,6 @@ void request_wait(struct Accrue_Request_s *request);
 /* The same for one that the host MPI carries, without the lock. */
 void request_wait_on_host(struct Accrue_Request_s *request);
 
-/* For a wait on several requests: whether it has been idle so long that each should be asked,
-   without the lock, to explain itself. `next_check` starts at 0. At most one ever does, in a
-   process. */
-bool request_stall_is_due(const struct wait *wait, int64_t *next_check);
-void request_explain(struct Accrue_Request_s *request);
-
 /* Both ignore MPI_STATUS_IGNORE. */
 void status_set(MPI_Status *status, int source, int tag, MPI_Count bytes);
 void status_set_empty(MPI_Status *status);

@@ -1,7 +1,6 @@
 /* The sending side: an envelope, the bytes that credit covers, then the bytes that are granted. */
-#include "engine/helper.h"
-#include "engine/protocol.h"
-#include "engine/region.h"
+#include "engine/flow.h"
+#include "engine/progress.h"
 
 /* A process reads its own messages in place from this length on. */
 enum { OWN_DIRECT_MIN = 8 * KIB };
@@ -13,7 +12,7 @@ static void send_finish(struct send *send)
     source_clear(&send->source);
     send->done = true;
     send->request->pending--;
-    engine_duties--;
+    engine_active_count--;
 }
 
 /* Brings the send's state in line with what has happened to it. */
@@ -22,7 +21,7 @@ static void send_update(struct send *send)
     if (send->given_up || send->source.offset >= send->allowed)
         list_remove(&send->link);
     const bool all_gone = send->allowed == send->source.bytes && list_is_empty(&send->link);
-    if ((all_gone || send->given_up) && send->loan.count == 0)
+    if ((all_gone || send->given_up) && send->zcopy.count == 0)
         send_finish(send);
     request_advance(send->request);
 }
@@ -47,9 +46,9 @@ static void send_update_or_give_up(struct send *send)
         send_update(send);
 }
 
-static void on_loan_returned(struct loan *loan)
+static void on_zcopy_done(struct zcopy *zcopy)
 {
-    send_update_or_give_up(container_of(loan, struct send, loan));
+    send_update_or_give_up(container_of(zcopy, struct send, zcopy));
 }
 
 static int64_t next_chunk(const struct send *send, int64_t allowed)
@@ -59,7 +58,8 @@ static int64_t next_chunk(const struct send *send, int64_t allowed)
 
 static bool send_packet(struct send *send, const struct header *header, int64_t bytes)
 {
-    return packet_post(send->peer, header, &send->source, bytes, send->stable ? &send->loan : NULL);
+    return packet_post(send->peer, header, &send->source, bytes,
+                       send->stable ? &send->zcopy : NULL);
 }
 
 static struct header start_header(const struct send *send, uint8_t flags)
@@ -166,10 +166,10 @@ OUT_OF_LINE static void send_enqueue(struct send *send)
 {
     send->done = send->started = send->has_handle = send->direct = send->given_up = false;
     send->cost = 0;
-    send->loan = (struct loan){.returned = on_loan_returned};
+    send->zcopy = (struct zcopy){.done = on_zcopy_done};
     send->allowed = -1;
     send->request->pending++;
-    engine_duties++;
+    engine_active_count++;
     helper_note_work();
 
     struct flow *flow = flow_of(send->peer);
@@ -182,7 +182,7 @@ OUT_OF_LINE static void send_enqueue(struct send *send)
     while (!list_is_empty(&send->link) && send_step(flow))
         continue;
     if (flow_has_sends(flow))
-        chore_schedule(&flow->chore);
+        work_schedule(&flow->work);
 }
 
 /* The fast path, for a message of one packet whose bookkeeping would cost more than its trip. The
@@ -194,7 +194,7 @@ static bool send_at_once(struct send *send)
     const int64_t bytes = send->source.bytes;
     if (unlikely(!peer->flow || !list_is_empty(&peer->flow->starting) ||
                  bytes > send->channel->push_limit || bytes > channel_chunk(send->channel, peer) ||
-                 !has_credit(send, bytes) || peer_borrows(peer, bytes) ||
+                 !has_credit(send, bytes) || peer_takes_zcopy(peer, bytes) ||
                  can_be_read_in_place(send, &address)))
         return false;
     const struct header header = start_header(send, START_PUSHED);
@@ -237,7 +237,7 @@ void send_on_grant(struct flow *flow, const struct header *header)
         send_update(send);
     } else if (list_is_empty(&send->link)) {
         list_append(&flow->streaming, &send->link);
-        chore_schedule(&flow->chore);
+        work_schedule(&flow->work);
     }
 }
 

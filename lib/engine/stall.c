@@ -9,7 +9,7 @@
  * A probe cannot follow a wait in MPI or on a window. So time makes room too: a little at once, the
  * rest much later. A receive that waits only for its own rank to call Accrue has no such patience.
  */
-#include "engine/protocol.h"
+#include "engine/flow.h"
 
 enum {
     FIRST_ROOM = 256 * KIB,
@@ -63,14 +63,14 @@ static void probe_pass_on(struct header probe)
 
 /* A network takes no packet while it is delivering one, so a probe waits for the next pass. */
 static struct {
-    struct chore chore;
+    struct pending_work work;
     struct header probes[16];
     int count;
 } waiting;
 
-static bool probes_pass_on(struct chore *chore)
+static bool probes_pass_on(struct pending_work *work)
 {
-    chore_cancel(chore);
+    work_cancel(work);
     while (waiting.count > 0)
         probe_pass_on(waiting.probes[--waiting.count]);
     return false;
@@ -91,9 +91,9 @@ OUT_OF_LINE void stall_on_probe(struct flow *flow, const struct header *header)
         }
     } else if (waiting.count < COUNT_OF(waiting.probes)) {
         waiting.probes[waiting.count++] = *header;
-        if (!waiting.chore.run)
-            chore_init(&waiting.chore, probes_pass_on);
-        chore_schedule(&waiting.chore);
+        if (!waiting.work.run)
+            work_init(&waiting.work, probes_pass_on);
+        work_schedule(&waiting.work);
     }
 }
 
@@ -123,11 +123,12 @@ static int64_t stall_room(struct receive *receive)
     return (int64_t)FIRST_ROOM << min64(doublings, MAX_DOUBLINGS);
 }
 
-int64_t receive_appetite(struct receive *receive)
+int64_t receive_grant_limit(struct receive *receive)
 {
     const struct sink *sink = &receive->sink;
     const struct inbound *message = &receive->message;
-    if (receive->greedy || receive->error || (sink->limit >= message->bytes && !sink->needs_mpi))
+    if (receive->no_flow_control || receive->error ||
+        (sink->limit >= message->bytes && !sink->needs_mpi))
         return message->bytes;
 
     const int64_t window = receive->channel->settings.buffer;

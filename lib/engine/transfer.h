@@ -22,7 +22,7 @@ struct send {
     struct Accrue_Request_s *request;
     struct peer *peer;
     struct list link; /* in one of its flow's queues */
-    struct loan loan;
+    struct zcopy zcopy;
     int64_t allowed; /* bytes that may go; -1 until there is credit or a grant */
     int64_t cost;    /* the credit that it spent */
     uint32_t handle;
@@ -34,7 +34,7 @@ struct receive {
     struct sink sink;
     int rank, tag;              /* may be wildcards; the message's once matched */
     bool exact;                 /* a shorter message is an error too */
-    bool greedy;                /* takes the whole message whatever the limit, and spills it */
+    bool no_flow_control;                /* takes the whole message whatever the limit, and spills it */
     const struct send *blocker; /* otherwise: the send that the limit follows, or NULL */
 
     bool matched;
@@ -48,7 +48,7 @@ struct receive {
     struct list link; /* among all that are not done */
     struct posting posting;
     struct inbound message;
-    struct chore chore;
+    struct pending_work work;
     const struct peer *failed_peer;
     struct stall {
         int64_t since, at; /* when `sink.applied` last moved, and to what */
@@ -64,7 +64,7 @@ static inline void receive_init(struct receive *receive, int rank, int tag)
     receive->rank = rank;
     receive->tag = tag;
     receive->blocker = NULL;
-    receive->exact = receive->greedy = receive->matched = receive->arrived = receive->done = false;
+    receive->exact = receive->no_flow_control = receive->matched = receive->arrived = receive->done = false;
     receive->error = MPI_SUCCESS;
     receive->failed_peer = NULL;
 }

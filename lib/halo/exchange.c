@@ -1,13 +1,175 @@
-/* Starting and finishing an exchange: binding a schedule to arrays, and reporting what went wrong.
- */
+/* Runs an exchange: binds a schedule to arrays, takes its steps in order, and reports errors. */
 #include "halo/exchange.h"
-
-#include "halo/steps.h"
-#include "halo/survey.h"
-
+#include "halo/plan.h"
 #include "util/pool.h"
 
 #include <inttypes.h>
+
+/* Deciding when each step of an exchange may change the arrays. Under the lock. */
+
+/* The order of an exchange. A step's sink is opened once the earlier steps that it may collide with
+ * are done, and nothing that it would change is still to be sent. What comes sooner is spilled. */
+
+static struct exchange *exchange_of(struct Accrue_Request_s *request)
+{
+    return container_of(request, struct exchange, request);
+}
+
+static bool steps_retry(struct pending_work *work)
+{
+    work_cancel(work);
+    request_advance(&container_of(work, struct exchange, retry)->request);
+    return true;
+}
+
+/* Holds the request until every step is done. Call it before starting the transfers. */
+static void steps_init(struct exchange *exchange)
+{
+    exchange->running = exchange->released = false;
+    exchange->unread = 0;
+    work_init(&exchange->retry, steps_retry);
+    exchange->turn = exchange->first_step;
+    exchange->request.pending++;
+}
+
+static void step_run_locally(struct exchange *exchange, struct inflow *inflow)
+{
+    /* The source may be one that could not be copied aside. */
+    if (unlikely(exchange->error != MPI_SUCCESS))
+        inflow->receive.sink.error = exchange->error;
+    if (unlikely(!receive_from_source(&inflow->receive, &inflow->source)))
+        work_schedule_for_caller(&exchange->retry);
+}
+
+/* How much of a step's message may be applied before its turn. */
+static int64_t step_head_start(const struct exchange *exchange, const struct step *step)
+{
+    if (step->follows == FOLLOWS_NOTHING || exchange->operands->nfields == 0)
+        return 0;
+    const int64_t common =
+        view_bytes(&exchange_parts(exchange, step->into)->view) * exchange->operands->nfields;
+    const int64_t sent = exchange->sends[step->follows].source.offset;
+    return exchange->overlapping ? min64(sent, common) : common;
+}
+
+static void step_advance(struct exchange *exchange, int index)
+{
+    const struct step *step = &exchange->schedule->steps[index];
+    struct inflow *inflow = &exchange->inflows[index];
+    struct receive *receive = &inflow->receive;
+    if (receive->done)
+        return;
+    const bool is_open =
+        (index == exchange->turn || !step->ordered) && (step->late || !exchange->overlapping);
+    if (step->rank == STEP_LOCAL) {
+        if (is_open)
+            step_run_locally(exchange, inflow);
+        return;
+    }
+    const int64_t limit = is_open ? receive->sink.capacity : step_head_start(exchange, step);
+    if (limit > receive->sink.limit)
+        receive_open(receive, limit);
+}
+
+/* With nothing left to send, a blocking exchange can take its steps one by one for as long as
+   their messages come in that order. */
+static void steps_take_fast_path(struct exchange *exchange)
+{
+    for (; exchange->turn < exchange->schedule->nsteps; exchange->turn++) {
+        const struct step *step = &exchange->schedule->steps[exchange->turn];
+        struct inflow *inflow = &exchange->inflows[exchange->turn];
+        if (step->rank == STEP_LOCAL)
+            step_run_locally(exchange, inflow);
+        else if (!receive_at_once(&inflow->receive, exchange->halo->channel))
+            return;
+    }
+    exchange->request.pending--;
+}
+
+/* Starts the receives, once the sends are started and the steps bound. If it `blocks`, steps may
+   be taken at once, and there may be nothing left to commit. */
+static void steps_start(struct exchange *exchange, bool blocks)
+{
+    if (blocks && exchange->request.pending == 1 && !exchange->periodic_due)
+        steps_take_fast_path(exchange);
+    for (int i = exchange->turn; i < exchange->schedule->nsteps; i++) {
+        struct receive *receive = &exchange->inflows[i].receive;
+        if (exchange->schedule->steps[i].rank == STEP_LOCAL)
+            sink_keep_mode(&receive->sink);
+        else
+            receive_start(receive, exchange->halo->channel, &exchange->request);
+    }
+}
+
+static void steps_watch_sends(struct exchange *exchange)
+{
+    for (; exchange->unread < exchange->schedule->nsends; exchange->unread++) {
+        const struct send *send = &exchange->sends[exchange->unread];
+        if (!send->done && send->source.offset < send->source.bytes)
+            return;
+    }
+    exchange->overlapping = false;
+}
+
+/* As in struct request_kind. */
+static void steps_advance(struct Accrue_Request_s *request)
+{
+    struct exchange *exchange = exchange_of(request);
+    const int nsteps = exchange->schedule->nsteps;
+    if (!exchange->running)
+        return;
+    if (exchange->overlapping)
+        steps_watch_sends(exchange);
+    /* Once released, only the step whose turn it is can move. */
+    for (int i = exchange->turn; i < nsteps && (i == exchange->turn || !exchange->released); i++) {
+        step_advance(exchange, i);
+        if (i == exchange->turn && exchange->inflows[i].receive.done)
+            exchange->turn++;
+    }
+    exchange->released = !exchange->overlapping;
+    if (exchange->turn < nsteps)
+        return;
+    work_cancel(&exchange->retry);
+    exchange->running = false;
+    request->pending--;
+}
+
+static bool steps_are_ready(const struct Accrue_Request_s *request)
+{
+    const struct exchange *exchange = (const struct exchange *)request;
+    const struct schedule *schedule = exchange->schedule;
+    for (int i = 0; i < schedule->nsends; i++)
+        if (!exchange->sends[i].done)
+            return false;
+    for (int i = exchange->turn; i < schedule->nsteps; i++)
+        if (schedule->steps[i].rank != STEP_LOCAL && !exchange->inflows[i].receive.arrived)
+            return false;
+    return true;
+}
+
+/* They go between the steps that copy one array to the other, and the rest. */
+static void steps_fold_periodic(struct exchange *exchange)
+{
+    for (; exchange->turn < exchange->schedule->copy_steps; exchange->turn++)
+        step_advance(exchange, exchange->turn);
+    struct float_visit visit;
+    float_mode_enter(&exchange->mode, &visit);
+    if (exchange->error == MPI_SUCCESS)
+        exchange->error = periodic_fold(exchange->halo->plan.periodic, exchange->operands);
+    float_mode_leave(&visit);
+}
+
+static void steps_commit(struct Accrue_Request_s *request)
+{
+    struct exchange *exchange = exchange_of(request);
+    if (exchange->periodic_due)
+        steps_fold_periodic(exchange);
+    exchange->running = true;
+    request_advance(request);
+}
+
+/* Starting and finishing an exchange: binding a schedule to arrays, and reporting what went wrong.
+ */
 
 static void exchange_bind_source(const struct exchange *exchange, struct slice slice,
                                  void *const arrays[], struct source *source)
@@ -67,7 +229,7 @@ static void exchange_start_sends(struct exchange *exchange, void *const arrays[]
         exchange_bind_source(exchange, message->from, arrays, &send->source);
         send->rank = message->rank;
         send->tag = exchange_tag(exchange);
-        send->stable = !keep && !exchange->tangled;
+        send->stable = !keep && !exchange->overlapping;
         send_start(send, exchange->halo->channel, &exchange->request);
         if (keep && !send->done)
             exchange_keep(exchange, &send->source);
@@ -83,12 +245,12 @@ static void exchange_bind_steps(struct exchange *exchange, int first, int end, v
         struct inflow *inflow = &exchange->inflows[i];
         exchange_bind_sink(exchange, step->into, &inflow->receive.sink);
         receive_init(&inflow->receive, step->rank, exchange_tag(exchange));
-        inflow->receive.exact = inflow->receive.greedy = true;
+        inflow->receive.exact = inflow->receive.no_flow_control = true;
         if (step->rank != STEP_LOCAL)
             continue;
         exchange_bind_source(exchange, step->from, step->late ? exchange->operands->into : arrays,
                              &inflow->source);
-        if (!step->late && (keep || exchange->tangled))
+        if (!step->late && (keep || exchange->overlapping))
             exchange_keep(exchange, &inflow->source);
     }
 }
@@ -209,16 +371,17 @@ static const struct request_kind EXCHANGE_KIND = {.advance = steps_advance,
                                                   .commit = exchange_commit,
                                                   .finish = exchange_finish};
 
-/* Folds the wraps in what is to be sent, and gives the arrays that then hold it. */
-OUT_OF_LINE static void *const *exchange_wrap(struct exchange *exchange, const struct wraps *wraps)
+/* Folds the periodic axes in what is to be sent, and gives the arrays that then hold it. */
+OUT_OF_LINE static void *const *exchange_periodic_axis(struct exchange *exchange,
+                                                       const struct periodic_axes *periodic)
 {
     struct operands *operands = exchange->operands;
-    if (!exchange->wraps_due) {
-        exchange->error = wraps_fold(wraps, operands);
+    if (!exchange->periodic_due) {
+        exchange->error = periodic_fold(periodic, operands);
         return operands->into;
     }
     exchange->mode = float_mode_get();
-    exchange->error = shadow_fill(&exchange->shadow, wraps, operands);
+    exchange->error = shadow_fill(&exchange->shadow, periodic, operands);
     operands->into = exchange->shadow.into;
     return exchange->shadow.fields;
 }
@@ -232,12 +395,12 @@ static bool exchange_begin(struct exchange *exchange, bool blocks)
     struct schedule *schedule = &plan->schedules[operands->schedule];
     const bool in_place = operands_are_in_place(operands);
     if (blocks && in_place)
-        schedule_note_run(schedule, plan->lists);
+        schedule_count_run(schedule, plan->lists);
     const bool overlap = blocks && operands_may_overlap(operands, schedule);
     /* Where one array lies askew in the other, indices say nothing about what collides. */
     const bool keep = !blocks || (overlap && !in_place);
-    const bool shadowed = plan->wraps && !(blocks && in_place);
-    if (shadowed && !shadow_reserve(&exchange->shadow, plan->wraps, operands))
+    const bool shadowed = plan->periodic && !(blocks && in_place);
+    if (shadowed && !shadow_reserve(&exchange->shadow, plan->periodic, operands))
         return false;
 
     if (blocks)
@@ -245,11 +408,12 @@ static bool exchange_begin(struct exchange *exchange, bool blocks)
     request_init(&exchange->request, &EXCHANGE_KIND);
     exchange->schedule = schedule;
     exchange->error = MPI_SUCCESS;
-    exchange->tangled = overlap && !keep;
-    exchange->wraps_due = shadowed;
+    exchange->overlapping = overlap && !keep;
+    exchange->periodic_due = shadowed;
     exchange->first_step = in_place ? schedule->copy_steps : 0;
     steps_init(exchange);
-    void *const *sent = plan->wraps ? exchange_wrap(exchange, plan->wraps) : operands->from;
+    void *const *sent =
+        plan->periodic ? exchange_periodic_axis(exchange, plan->periodic) : operands->from;
     exchange_start_sends(exchange, sent, keep && !shadowed);
     exchange_bind_steps(exchange, exchange->first_step, schedule->copy_steps, operands->from, keep);
     exchange_bind_steps(exchange, schedule->copy_steps, schedule->nsteps, sent, keep && !shadowed);

@@ -13,9 +13,7 @@
  *
  * A message is its pairs, then its copies that are some point's c0, then the rest. With two
  * arrays, the entries are first copied from one to the other. */
-#include "halo/fold.h"
-
-#include "halo/survey.h"
+#include "halo/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,8 +43,8 @@ struct fold {
 
 /* One point's copies, and which of them are this rank's. */
 struct point {
-    const struct note *copies, *end;
-    const struct note *own, *own_end;
+    const struct tuple *copies, *end;
+    const struct tuple *own, *own_end;
 };
 
 /* Where `rank` is among the neighbours, or would go. */
@@ -63,7 +61,7 @@ static int fold_find(const struct fold *fold, int rank)
     return low;
 }
 
-static int fold_find_neighbours(struct fold *fold, const struct notes *copies)
+static int fold_find_neighbours(struct fold *fold, const struct tuples *copies)
 {
     for (int64_t i = 0; i < copies->count; i++) {
         const int rank = copies->items[i].rank, at = fold_find(fold, rank);
@@ -84,7 +82,7 @@ static int neighbour_list(int neighbour, int which)
     return OWN_LISTS + neighbour * NEIGHBOUR_LISTS + which;
 }
 
-static void fold_add(struct fold *fold, int list, const struct note *entry)
+static void fold_add(struct fold *fold, int list, const struct tuple *entry)
 {
     if (fold->indices)
         fold->indices[fold->ends[list]] = entry->value;
@@ -92,10 +90,10 @@ static void fold_add(struct fold *fold, int list, const struct note *entry)
 }
 
 /* Adds this rank's copies from `first` on to one list, and the head as often to another. */
-static void fold_add_own(struct fold *fold, const struct point *point, const struct note *first,
+static void fold_add_own(struct fold *fold, const struct point *point, const struct tuple *first,
                          int copies_list, int heads_list)
 {
-    for (const struct note *own = first; own < point->own_end; own++) {
+    for (const struct tuple *own = first; own < point->own_end; own++) {
         fold_add(fold, copies_list, own);
         fold_add(fold, heads_list, point->own);
     }
@@ -103,22 +101,22 @@ static void fold_add_own(struct fold *fold, const struct point *point, const str
 
 static void fold_add_general(struct fold *fold, const struct point *point)
 {
-    const struct note *first = point->copies;
-    for (const struct note *copy = first; copy < point->end; copy++) {
+    const struct tuple *first = point->copies;
+    for (const struct tuple *copy = first; copy < point->end; copy++) {
         if (copy->rank == fold->self)
             continue;
         const int neighbour = fold_find(fold, copy->rank);
         fold_add(fold, neighbour_list(neighbour, copy == first ? FIRSTS_IN : REST_IN), point->own);
         if (copy > first && copy[-1].rank == copy->rank)
             continue;
-        for (const struct note *own = point->own; own < point->own_end; own++)
+        for (const struct tuple *own = point->own; own < point->own_end; own++)
             fold_add(fold, neighbour_list(neighbour, own == first ? FIRSTS_OUT : REST_OUT), own);
     }
     fold_add_own(fold, point, point->own == first ? first + 1 : point->own, OWN_COPIES, OWN_HEADS);
     fold_add_own(fold, point, point->own + 1, SPREAD_OTHERS, SPREAD_HEADS);
 }
 
-static void fold_add_point(struct fold *fold, const struct note *copies, const struct note *end)
+static void fold_add_point(struct fold *fold, const struct tuple *copies, const struct tuple *end)
 {
     struct point point = {copies, end, copies, end};
     while (point.own->rank != fold->self)
@@ -135,16 +133,16 @@ static void fold_add_point(struct fold *fold, const struct note *copies, const s
     }
 }
 
-static void fold_add_points(struct fold *fold, const struct notes *copies)
+static void fold_add_points(struct fold *fold, const struct tuples *copies)
 {
     for (int64_t first = 0, end = 0; first < copies->count; first = end) {
-        end = notes_run_end(copies, first, NOTE_KEY);
+        end = tuples_run_end(copies, first, TUPLE_KEY);
         fold_add_point(fold, copies->items + first, copies->items + end);
     }
 }
 
 /* Goes through the points twice: to measure the lists, and to fill them. */
-static int fold_make_lists(struct fold *fold, const struct notes *copies, struct plan *plan)
+static int fold_make_lists(struct fold *fold, const struct tuples *copies, struct plan *plan)
 {
     fold->ends = calloc((size_t)plan->nlists, sizeof *fold->ends);
     if (!fold->ends)
@@ -244,10 +242,10 @@ static void fold_schedule(const struct fold *fold, struct plan *plan, int which)
     draft_add_local_step(&draft, SPREAD_HEADS, SPREAD_OTHERS, ACTION_STORE);
 }
 
-static int fold_plan(struct fold *fold, struct notes *copies, struct index_list *entries,
+static int fold_plan(struct fold *fold, struct tuples *copies, struct index_list *entries,
                      struct plan *plan)
 {
-    TRY(notes_sort(copies, NOTE_KEY));
+    TRY(tuples_sort(copies, TUPLE_KEY));
     TRY(fold_find_neighbours(fold, copies));
     const int64_t count = fold->nneighbours;
     TRY(plan_init(plan, PLAN_FOLD, OWN_LISTS + count * NEIGHBOUR_LISTS, LOCAL_STEPS + count,
@@ -258,11 +256,11 @@ static int fold_plan(struct fold *fold, struct notes *copies, struct index_list 
     *entries = unused;
     for (int which = 0; which < SCHEDULES; which++)
         fold_schedule(fold, plan, which);
-    plan_survey(plan);
+    plan_bound_overlap(plan);
     return MPI_SUCCESS;
 }
 
-int plan_from_copies(struct plan *plan, int self, struct notes *copies, struct index_list entries)
+int plan_from_copies(struct plan *plan, int self, struct tuples *copies, struct index_list entries)
 {
     struct fold fold = {.self = self};
     const int code = fold_plan(&fold, copies, &entries, plan);

@@ -1,8 +1,7 @@
 /* Plans from global ids. Each id has a home rank, which hears of all its copies and tells their
  * ranks about one another. */
-#include "halo/constructors.h"
-#include "halo/discovery.h"
-#include "halo/fold.h"
+#include "halo/plan.h"
+#include "halo/sparse_exchange.h"
 #include "util/base.h"
 
 #include <stdlib.h>
@@ -29,40 +28,40 @@ static int rounds_agree(const struct team *team, int nentries, int *bits)
     return MPI_SUCCESS;
 }
 
-/* A note for each entry of the round: its id, the id's home and its index. */
+/* A tuple for each entry of the round: its id, the id's home and its index. */
 static int ids_announce(const struct team *team, int nentries, const int64_t ids[], int round,
-                        int bits, struct notes *entries)
+                        int bits, struct tuples *entries)
 {
     const int expected = nentries >> bits;
-    TRY(notes_reserve(entries, expected + (int64_t)expected / 8 + 1));
+    TRY(tuples_reserve(entries, expected + (int64_t)expected / 8 + 1));
     for (int i = 0; i < nentries; i++) {
         /* Written whether or not it is kept: a branch here could not be predicted. */
         const uint64_t id_round =
             hash_bits((uint64_t)ids[i], ROUND_BITS_MAX) >> (ROUND_BITS_MAX - bits);
-        TRY(notes_add(entries, ids[i], 0, i));
+        TRY(tuples_add(entries, ids[i], 0, i));
         entries->count -= (ids[i] < 0) | (id_round != (uint64_t)round);
     }
     for (int64_t i = 0; i < entries->count; i++)
-        entries->items[i].rank = discovery_home(team, (uint64_t)entries->items[i].key);
+        entries->items[i].rank = sparse_home(team, (uint64_t)entries->items[i].key);
     return MPI_SUCCESS;
 }
 
 /* Tells `rank` of each copy. It needs the index of its own and only the rank of the others, so
    one value holds either: the index, or the rank's complement. */
-static int point_tell(const struct note copies[], int64_t count, int rank, struct notes *replies)
+static int point_tell(const struct tuple copies[], int64_t count, int rank, struct tuples *replies)
 {
     for (int64_t i = 0; i < count; i++)
-        TRY(notes_add(replies, fold_point_name(&copies[0]), rank,
-                      copies[i].rank == rank ? copies[i].value : ~copies[i].rank));
+        TRY(tuples_add(replies, fold_point_name(&copies[0]), rank,
+                       copies[i].rank == rank ? copies[i].value : ~copies[i].rank));
     return MPI_SUCCESS;
 }
 
-static int home_reply(struct notes *entries, struct notes *replies)
+static int home_reply(struct tuples *entries, struct tuples *replies)
 {
-    TRY(notes_sort(entries, NOTE_KEY));
+    TRY(tuples_sort(entries, TUPLE_KEY));
     for (int64_t first = 0, end = 0; first < entries->count; first = end) {
-        end = notes_run_end(entries, first, NOTE_KEY);
-        const struct note *copies = &entries->items[first];
+        end = tuples_run_end(entries, first, TUPLE_KEY);
+        const struct tuple *copies = &entries->items[first];
         const int64_t count = end - first;
         for (int64_t i = 0; i < count && count > 1; i++)
             if (i == 0 || copies[i].rank != copies[i - 1].rank)
@@ -71,10 +70,10 @@ static int home_reply(struct notes *entries, struct notes *replies)
     return MPI_SUCCESS;
 }
 
-static void replies_decode(struct notes *replies, int self)
+static void replies_decode(struct tuples *replies, int self)
 {
     for (int64_t i = 0; i < replies->count; i++) {
-        struct note *copy = &replies->items[i];
+        struct tuple *copy = &replies->items[i];
         copy->rank = copy->value < 0 ? ~copy->value : self;
     }
 }
@@ -107,23 +106,23 @@ int plan_from_ids(struct plan *plan, const struct team *team, int code, int nent
     TRY(rounds_agree(team, nentries, &bits));
     if (code == MPI_SUCCESS)
         code = ids_check(nentries, ids);
-    struct notes replies = {0};
+    struct tuples replies = {0};
     for (int round = 0; round < 1 << bits; round++) {
-        struct notes entries = {0};
+        struct tuples entries = {0};
         if (code == MPI_SUCCESS)
             code = ids_announce(team, nentries, ids, round, bits, &entries);
-        code = discovery_exchange_notes(team, code, &entries);
+        code = sparse_exchange_tuples(team, code, &entries);
         if (code == MPI_SUCCESS)
             code = home_reply(&entries, &replies);
-        notes_free(&entries);
+        tuples_free(&entries);
     }
-    code = discovery_exchange_notes(team, code, &replies);
+    code = sparse_exchange_tuples(team, code, &replies);
     replies_decode(&replies, team->rank);
     struct index_list used = {0};
     if (code == MPI_SUCCESS)
         code = ids_list_used(nentries, ids, &used);
     if (code == MPI_SUCCESS)
         code = plan_from_copies(plan, team->rank, &replies, used);
-    notes_free(&replies);
+    tuples_free(&replies);
     return code;
 }

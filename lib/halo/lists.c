@@ -1,11 +1,79 @@
-/* Plans from lists that both sides know: checking the lists, and that the two sides agree. */
-#include "halo/constructors.h"
-#include "halo/directed.h"
-#include "halo/discovery.h"
-#include "halo/survey.h"
+/* Directed plans, whose lists run from one rank to another: given on both sides, or as ghosts. */
+#include "halo/plan.h"
+#include "halo/sparse_exchange.h"
+#include "util/error.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+/* ---- Directed plans: one message for each send list, and one step for each receive list ---- */
+
+/* Makes room. The caller then fills in plan->ranks and plan->lists, sends first. */
+static int directed_init(struct plan *plan, enum plan_kind kind, int64_t nsends, int64_t nreceives)
+{
+    const int64_t nlists = nsends + nreceives;
+    TRY(plan_init(plan, kind, nlists, nlists, nlists));
+    plan->nsend_lists = (int)nsends;
+    plan->ranks = calloc((size_t)nlists + 1, sizeof *plan->ranks);
+    return plan->ranks ? MPI_SUCCESS : error_no_memory("a halo's neighbours");
+}
+
+static void schedule_add_sends(struct schedule *schedule, const int ranks[], struct slice lists,
+                               int self)
+{
+    for (int list = lists.first; list < lists.first + lists.count; list++) {
+        if (ranks[list] == self || ranks[list] == MPI_PROC_NULL)
+            continue;
+        struct message *send = &schedule->sends[schedule->nsends++];
+        send->rank = ranks[list];
+        schedule_extend(schedule, &send->from, list, ACTION_REDUCE);
+    }
+}
+
+/* `sent` is where the lists that are sent begin: the n-th to self feeds the n-th from self. */
+static void schedule_add_steps(struct schedule *schedule, const int ranks[], struct slice lists,
+                               int self, int sent)
+{
+    for (int list = lists.first; list < lists.first + lists.count; list++) {
+        if (ranks[list] == MPI_PROC_NULL)
+            continue;
+        struct step *step = &schedule->steps[schedule->nsteps++];
+        *step = (struct step){.rank = ranks[list], .follows = FOLLOWS_NOTHING};
+        schedule_extend(schedule, &step->into, list, ACTION_REDUCE);
+        if (ranks[list] != self)
+            continue;
+        while (ranks[sent] != self)
+            sent++;
+        step->rank = STEP_LOCAL;
+        schedule_extend(schedule, &step->from, sent++, ACTION_REDUCE);
+    }
+}
+
+/* Builds both schedules. `self` must have as many send lists as receive lists. */
+static void directed_schedule(struct plan *plan, int self)
+{
+    const struct slice sends = {0, plan->nsend_lists};
+    const struct slice receives = {sends.count, plan->nlists - sends.count};
+    struct schedule *forward = &plan->schedules[SCHEDULE_FORWARD];
+    struct schedule *reverse = &plan->schedules[SCHEDULE_REVERSE];
+    schedule_add_sends(forward, plan->ranks, sends, self);
+    schedule_add_steps(forward, plan->ranks, receives, self, sends.first);
+    schedule_add_sends(reverse, plan->ranks, receives, self);
+    schedule_add_steps(reverse, plan->ranks, sends, self, receives.first);
+    plan_bound_overlap(plan);
+}
+
+/* Refuses a negative value among indices[first .. end), which the user knows as `name`. */
+static int indices_check(const int indices[], int first, int end, const char *name)
+{
+    for (int i = first; i < end; i++)
+        if (indices[i] < 0)
+            return error_set(MPI_ERR_ARG, "%s[%d] is %d, but an index cannot be negative", name, i,
+                             indices[i]);
+    return MPI_SUCCESS;
+}
+
+/* Plans from lists that both sides know: checking the lists, and that the two sides agree. */
 
 static const struct side_names {
     const char *count, *ranks, *offsets, *indices;
@@ -68,7 +136,7 @@ int plan_set_lists(struct plan *plan, const struct side sides[SIDES])
     TRY(plan_copy_lists(plan, sides, lists));
     plan->spare_lists = plan->lists;
     plan->lists = lists;
-    plan_survey(plan);
+    plan_bound_overlap(plan);
     return MPI_SUCCESS;
 }
 
@@ -83,16 +151,16 @@ static int plan_take_sides(struct plan *plan, const struct side sides[SIDES], in
     return plan_copy_lists(plan, sides, plan->lists);
 }
 
-/* A note for each list, by rank: its length, the rank at its other end and its number. */
-static int side_describe(const struct side *side, struct notes *notes)
+/* A tuple for each list, by rank: its length, the rank at its other end and its number. */
+static int side_describe(const struct side *side, struct tuples *tuples)
 {
     for (int k = 0; k < side->count; k++)
         if (side->ranks[k] != MPI_PROC_NULL)
-            TRY(notes_add(notes, side->offsets[k + 1] - side->offsets[k], side->ranks[k], k));
-    return notes_sort(notes, NOTE_RANK);
+            TRY(tuples_add(tuples, side->offsets[k + 1] - side->offsets[k], side->ranks[k], k));
+    return tuples_sort(tuples, TUPLE_RANK);
 }
 
-static int lists_check_pair(const struct note *sent, const struct note *expected, int self)
+static int lists_check_pair(const struct tuple *sent, const struct tuple *expected, int self)
 {
     if (sent->rank < expected->rank)
         return error_set(MPI_ERR_ARG,
@@ -112,9 +180,9 @@ static int lists_check_pair(const struct note *sent, const struct note *expected
     return MPI_SUCCESS;
 }
 
-static int lists_check_pairs(const struct notes *sent, const struct notes *expected, int self)
+static int lists_check_pairs(const struct tuples *sent, const struct tuples *expected, int self)
 {
-    const struct note none = {.rank = INT32_MAX};
+    const struct tuple none = {.rank = INT32_MAX};
     for (int64_t i = 0; i < sent->count || i < expected->count; i++)
         TRY(lists_check_pair(i < sent->count ? &sent->items[i] : &none,
                              i < expected->count ? &expected->items[i] : &none, self));
@@ -124,19 +192,147 @@ static int lists_check_pairs(const struct notes *sent, const struct notes *expec
 int plan_from_lists(struct plan *plan, const struct team *team, int code,
                     const struct side sides[SIDES])
 {
-    struct notes sent = {0}, expected = {0};
+    struct tuples sent = {0}, expected = {0};
     if (code == MPI_SUCCESS)
         code = plan_take_sides(plan, sides, team->size);
     if (code == MPI_SUCCESS)
         code = side_describe(&sides[SIDE_SEND], &sent);
     if (code == MPI_SUCCESS)
         code = side_describe(&sides[SIDE_RECEIVE], &expected);
-    code = discovery_exchange_notes(team, code, &sent);
+    code = sparse_exchange_tuples(team, code, &sent);
     if (code == MPI_SUCCESS)
         code = lists_check_pairs(&sent, &expected, team->rank);
     if (code == MPI_SUCCESS)
         directed_schedule(plan, team->rank);
-    notes_free(&sent);
-    notes_free(&expected);
+    tuples_free(&sent);
+    tuples_free(&expected);
+    return code;
+}
+
+/* Plans from ghosts that know their owners: each owner is told which of its entries they are. */
+
+/* Ghosts with one owner side by side. Codes mostly give them so, and then nothing is copied. */
+struct grouping {
+    struct tuples labels; /* one parcel for each owner */
+    const int *entries, *owner_indices;
+    int *storage;
+};
+
+static int ghosts_check_arguments(const struct ghosts *ghosts)
+{
+    if (ghosts->count < 0)
+        return error_set(MPI_ERR_COUNT, "nghosts is %d, which is negative", ghosts->count);
+    if (ghosts->count > 0 && (!ghosts->owner_ranks || !ghosts->owner_indices))
+        return error_set(MPI_ERR_ARG, "%s is NULL, but nghosts is %d",
+                         ghosts->owner_ranks ? "owner_indices" : "owner_ranks", ghosts->count);
+    return MPI_SUCCESS;
+}
+
+static int ghosts_run_end(const struct ghosts *ghosts, int first)
+{
+    int end = first + 1;
+    while (end < ghosts->count && ghosts->owner_ranks[end] == ghosts->owner_ranks[first])
+        end++;
+    return end;
+}
+
+/* Checks the ghosts, and labels each run that has one owner, in rank order. */
+static int ghosts_label_runs(const struct ghosts *ghosts, int size, struct tuples *labels)
+{
+    for (int first = 0, end = 0; first < ghosts->count; first = end) {
+        const int owner = ghosts->owner_ranks[first];
+        end = ghosts_run_end(ghosts, first);
+        TRY(rank_check(owner, size, "owner_ranks", first, "communicator"));
+        if (owner == MPI_PROC_NULL)
+            continue;
+        TRY(indices_check(ghosts->owner_indices, first, end, "owner_indices"));
+        if (ghosts->entries)
+            TRY(indices_check(ghosts->entries, first, end, "ghosts"));
+        TRY(tuples_add(labels, first, owner, end - first));
+    }
+    return tuples_sort(labels, TUPLE_RANK);
+}
+
+static bool labels_repeat_a_rank(const struct tuples *labels)
+{
+    for (int64_t i = 1; i < labels->count; i++)
+        if (labels->items[i].rank == labels->items[i - 1].rank)
+            return true;
+    return false;
+}
+
+/* Copies the runs so that each owner's are one, and relabels them. */
+static int grouping_gather(struct grouping *grouping, const struct ghosts *ghosts)
+{
+    grouping->storage = malloc(2 * (size_t)ghosts->count * sizeof(int));
+    if (!grouping->storage)
+        return error_no_memory("sorting ghosts by owner");
+    int *entries = grouping->storage, *owner_indices = entries + ghosts->count;
+    struct tuple *labels = grouping->labels.items;
+    int64_t owners = 0, copied = 0;
+    for (int64_t i = 0; i < grouping->labels.count; i++) {
+        const struct tuple run = labels[i];
+        if (owners == 0 || labels[owners - 1].rank != run.rank)
+            labels[owners++] = (struct tuple){copied, run.rank, 0};
+        labels[owners - 1].value += run.value;
+        for (int ghost = (int)run.key; ghost < run.key + run.value; ghost++, copied++) {
+            entries[copied] = ghosts->entries ? ghosts->entries[ghost] : ghost;
+            owner_indices[copied] = ghosts->owner_indices[ghost];
+        }
+    }
+    grouping->labels.count = owners;
+    grouping->entries = entries;
+    grouping->owner_indices = owner_indices;
+    return MPI_SUCCESS;
+}
+
+static int grouping_init(struct grouping *grouping, const struct ghosts *ghosts, int size)
+{
+    TRY(ghosts_check_arguments(ghosts));
+    TRY(ghosts_label_runs(ghosts, size, &grouping->labels));
+    if (labels_repeat_a_rank(&grouping->labels))
+        return grouping_gather(grouping, ghosts);
+    grouping->entries = ghosts->entries;
+    grouping->owner_indices = ghosts->owner_indices;
+    return MPI_SUCCESS;
+}
+
+/* Makes a list of each parcel, from list `first` on. NULL stands for 0, 1, 2 ... */
+static int plan_take_parcels(struct plan *plan, int first, const struct tuples *labels,
+                             const int indices[])
+{
+    for (int i = 0; i < labels->count; i++) {
+        const struct tuple *label = &labels->items[i];
+        plan->ranks[first + i] = label->rank;
+        if (indices)
+            TRY(index_list_set(&plan->lists[first + i], indices + label->key, label->value));
+        else
+            plan->lists[first + i] = plan_range(label->key, label->value);
+    }
+    return MPI_SUCCESS;
+}
+
+static int plan_take_ghosts(struct plan *plan, const struct grouping *mine,
+                            const struct parcels *theirs, int self)
+{
+    TRY(directed_init(plan, PLAN_GHOSTS, mine->labels.count, theirs->labels.count));
+    TRY(plan_take_parcels(plan, 0, &mine->labels, mine->entries));
+    TRY(plan_take_parcels(plan, plan->nsend_lists, &theirs->labels, theirs->items));
+    directed_schedule(plan, self);
+    return MPI_SUCCESS;
+}
+
+int plan_from_ghosts(struct plan *plan, const struct team *team, int code, struct ghosts ghosts)
+{
+    struct grouping mine = {0};
+    struct parcels theirs = {0};
+    if (code == MPI_SUCCESS)
+        code = grouping_init(&mine, &ghosts, team->size);
+    code = sparse_exchange(team, code, &mine.labels, mine.owner_indices, sizeof(int), &theirs);
+    if (code == MPI_SUCCESS)
+        code = plan_take_ghosts(plan, &mine, &theirs, team->rank);
+    parcels_free(&theirs);
+    tuples_free(&mine.labels);
+    free(mine.storage);
     return code;
 }

@@ -4,6 +4,8 @@
 #define ACCRUE_HALO_PLAN_H
 
 #include "data/index_list.h"
+#include "engine/comm.h"
+#include "halo/sparse_exchange.h"
 #include "util/base.h"
 
 #include <stdbool.h>
@@ -62,21 +64,21 @@ struct schedule {
     int copy_steps;     /* the first steps, which an exchange in place leaves out */
     bool reads_written; /* some index may be both read and written */
     struct bounds read, written;
-    int runs_to_census; /* see survey.h */
+    int runs_to_exact_overlap; /* see schedule_count_run */
 };
 
 enum { GRID_AXES_MAX = 8 };
 
-/* An axis of a grid whose two faces are folded before anything is sent; see wraps.h. */
-struct wrap {
+/* An axis of a grid whose two faces are folded before anything is sent. */
+struct periodic_axis {
     int64_t distance; /* in entries, from the lower face to the upper */
     int64_t repeat;   /* and to the next stretch of the lower face */
     struct index_list face, shared_face;
 };
 
-struct wraps {
+struct periodic_axes {
     int count;
-    struct wrap axes[GRID_AXES_MAX];
+    struct periodic_axis axes[GRID_AXES_MAX];
     struct index_list shared; /* the entries that the schedules read */
 };
 
@@ -93,7 +95,7 @@ struct plan {
     int nlists;
     struct index_list *lists;
     struct schedule schedules[SCHEDULES];
-    struct wraps *wraps; /* or NULL */
+    struct periodic_axes *periodic; /* or NULL */
 
     /* Lists and ghosts only. The first `nsend_lists` lists are sent, and the rest received. */
     int nsend_lists;
@@ -126,5 +128,72 @@ static inline bool bounds_overlap(struct bounds a, struct bounds b)
 {
     return !bounds_are_empty(a) && !bounds_are_empty(b) && a.min <= b.max && b.min <= a.max;
 }
+
+/* ---- Working out from a plan's lists how much of an exchange has to wait ---- */
+
+/* Brings the schedules up to date with the lists, going by their bounds. */
+void plan_bound_overlap(struct plan *plan);
+
+/* Only ever lets more go ahead, and what it says holds for exchanges in flight too. */
+void schedule_find_exact_overlap(struct schedule *schedule, const struct index_list lists[]);
+
+/* Before each blocking exchange in place. Under the lock. */
+static inline void schedule_count_run(struct schedule *schedule, const struct index_list lists[])
+{
+    if (unlikely(schedule->runs_to_exact_overlap > 0) && --schedule->runs_to_exact_overlap == 0)
+        schedule_find_exact_overlap(schedule, lists);
+}
+
+/* The four ways to fill in a plan.
+ *
+ * Each is collective, runs without the lock, and takes the caller's error so far. The error that it
+ * returns may be this rank's alone, and the plan is to be freed in any case. */
+
+/* The arguments that describe the lists of one direction. */
+struct side {
+    int count;
+    const int *ranks, *offsets, *indices;
+};
+
+enum { SIDE_SEND, SIDE_RECEIVE, SIDES };
+
+int plan_from_lists(struct plan *plan, const struct team *team, int code,
+                    const struct side sides[SIDES]);
+
+/* Local. Uses only the offsets and indices of `sides`. A failure leaves the old lists. */
+int plan_set_lists(struct plan *plan, const struct side sides[SIDES]);
+
+struct ghosts {
+    int count;
+    const int *entries, *owner_ranks, *owner_indices;
+};
+
+int plan_from_ghosts(struct plan *plan, const struct team *team, int code, struct ghosts ghosts);
+
+int plan_from_ids(struct plan *plan, const struct team *team, int code, int nentries,
+                  const int64_t ids[]);
+
+struct grid {
+    int ndims;
+    const int *start, *sizes, *periods;
+    int order;
+};
+
+int plan_from_grid(struct plan *plan, const struct team *team, int code, struct grid grid);
+
+/* ---- Plans that leave every copy of a point with the same total ---- */
+
+/* Names a point by its first copy. Every rank that has the point arrives at the same name, and
+   sorting by it walks the first rank's array in order. */
+static inline int64_t fold_point_name(const struct tuple *first_copy)
+{
+    return (int64_t)first_copy->rank << 32 | first_copy->value;
+}
+
+/* `copies` has a tuple for every copy, on any rank, of each point that this rank has and that has
+   two or more: the point's name, the copy's rank and, if that is `self`, its index. Those of one
+   point come in order of rank, then index. `entries` lists all that are a copy of a point, shared
+   or not. Local; sorts `copies` and takes over `entries`. */
+int plan_from_copies(struct plan *plan, int self, struct tuples *copies, struct index_list entries);
 
 #endif

@@ -2,7 +2,9 @@
 #ifndef ACCRUE_HOST_HOOK_H
 #define ACCRUE_HOST_HOOK_H
 
+#include <mpi.h>
 #include <stdatomic.h>
+#include <stddef.h>
 
 typedef void hook_function(void);
 
@@ -29,5 +31,17 @@ hook_function *hook_next(struct hook *hook);
 /* Where the dynamic linker finds the library's definition before Accrue's, as it does after dlopen,
    points the calls of every object that is loaded by now at Accrue's. */
 void hook_enforce(struct hook *hook);
+
+/* The program's ops and windows, where MPI gives a library no hold on them. Without the lock. */
+
+/* While a user op is held, MPI_Op_free on it is put off, as MPI does for its own operations. */
+int op_hold(MPI_Op op);
+void op_release(MPI_Op op);
+
+/* From now on, `callback` runs at the start of every MPI_Win_free, while the window is whole. */
+void window_on_free(void (*callback)(MPI_Win win));
+
+/* Refuses a window whose MPI_WIN_BASE, given here, may not be where its memory starts. */
+int window_check_base(const void *base, size_t bytes);
 
 #endif

@@ -89,4 +89,29 @@ bool error_intercept_for(struct interception *interception, MPI_Comm comm, bool 
                          bool has_one_process);
 int error_release(struct interception *interception);
 
+/* Gives the host MPI a turn to make progress, as a call that waits or polls must. Called without
+ * the lock. */
+
+int host_progress_start(void);
+void host_progress_stop(void);
+
+/* Does nothing outside those two. */
+void host_progress(void);
+
+/* ---- Start-up on first use, and clean-up inside MPI_Finalize ---- */
+
+/* Checks that MPI is running, loads the settings, identifies the host and hooks MPI_Finalize. Cheap
+   after the first call. Called without the lock. */
+int lifetime_begin(void);
+
+/* Accrue has cleaned up, though the user's own callbacks in MPI_Finalize may be still to come. */
+bool lifetime_has_ended(void);
+
+/* Has `cleanup` run at the start of MPI_Finalize, without the lock, the latest first. A second
+   request for the same function is ignored.
+
+   It must not wait for another rank to get there: that rank may be in another library's clean-up,
+   waiting for this one. */
+void lifetime_at_end(void (*cleanup)(void));
+
 #endif

@@ -1,15 +1,102 @@
-/* Start-up on first use, and clean-up inside MPI_Finalize. */
-#include "host/lifetime.h"
-
+/* The summary that ACCRUE_STATS prints at the end of a job. */
+#include "host/host.h"
 #include "util/base.h"
 #include "util/error.h"
 #include "util/lock.h"
 #include "util/pool.h"
 #include "util/settings.h"
+#include "util/stats.h"
+#include "util/wait.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+/* A rank may never join in: it has no hook in MPI_Finalize if it never called Accrue, and another
+   library's clean-up may be holding it up until this rank gets there too. */
+static const int64_t PATIENCE = 5 * (int64_t)SECOND;
+
+static const struct summary_row {
+    enum statistic first;
+    const char *label, *unit, *advice;
+} rows[] = {
+    {STAT_host_streamed_messages, "host route, streamed", "messages", ""},
+    {STAT_host_stored_messages, "host route, stored in place", "messages", ""},
+    {STAT_host_staged_messages, "host route, staged whole", "messages", ""},
+    {STAT_staged_short_messages, "  too short to gain", "messages",
+     "; see ACCRUE_STREAM_MIN and ACCRUE_STREAM_RECV_MIN"},
+    {STAT_staged_op_messages, "  op needs MPI_Reduce_local", "messages", "; use Accrue_Comm_dup"},
+    {STAT_staged_overlap_messages, "  send and receive overlap", "messages",
+     "; use Accrue_Comm_dup"},
+    {STAT_staged_off_messages, "  streaming is off", "messages", "; set ACCRUE_STREAMING=on"},
+    {STAT_staged_no_ucx_messages, "  MPI did not use the UCX hook", "messages",
+     "; use Accrue_Comm_dup, or link -laccrue before an MPI that runs on UCX"},
+    {STAT_eager_messages, "engine, eager", "messages", ""},
+    {STAT_rendezvous_messages, "engine, rendezvous", "messages", ""},
+    {STAT_direct_messages, "engine, read in place", "messages", ""},
+    {STAT_rma_messages, "engine, one-sided", "messages", ""},
+    {STAT_self_packets, "transport, self", "packets", ""},
+    {STAT_shm_packets, "transport, shm", "packets", ""},
+    {STAT_ucx_packets, "transport, ucx", "packets", ""},
+};
+
+static void print_table(const char *whose, const int64_t totals[], int64_t peak)
+{
+    error_warn("summary of %s", whose);
+    for (const struct summary_row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (totals[row->first] > 0)
+            error_warn("  %-31s %10" PRId64 " %-8s %14" PRId64 " bytes%s", row->label,
+                       totals[row->first], row->unit, totals[row->first + 1], row->advice);
+    }
+    error_warn("  peak buffering on one rank: %" PRId64 " bytes", peak);
+}
+
+static bool wait_for_everyone(MPI_Request requests[2])
+{
+    const int64_t deadline = clock_now() + PATIENCE;
+    struct wait wait = {0};
+    MPI_Status statuses[2];
+    int done = 0;
+    while (MPI_Testall(2, requests, &done, statuses) == MPI_SUCCESS && !done && wait.now < deadline)
+        wait_pause(&wait, false);
+    return done;
+}
+
+/* Prints the job's statistics. */
+static void summary_print(void)
+{
+    /* Static, because a reduction that is given up on still owns its buffers. */
+    static int64_t mine[STAT_COUNT];
+    static int64_t totals[STAT_COUNT];
+    static int64_t peak;
+    lock_acquire();
+    memcpy(mine, stats, sizeof mine);
+    lock_release();
+
+    int rank = 0;
+    int size = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+    MPI_Iallreduce(mine, totals, STAT_COUNT, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD, &requests[0]);
+    MPI_Iallreduce(&mine[STAT_buffered_bytes_peak], &peak, 1, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD,
+                   &requests[1]);
+
+    char whose[96];
+    if (!wait_for_everyone(requests)) {
+        (void)snprintf(whose, sizeof whose,
+                       "rank %d alone (some rank is late or never used Accrue)", rank);
+        print_table(whose, mine, mine[STAT_buffered_bytes_peak]);
+    } else if (rank == 0) {
+        (void)snprintf(whose, sizeof whose, "%d rank%s", size, size == 1 ? "" : "s");
+        print_table(whose, totals, peak);
+    }
+}
+
+/* ---- Start-up on first use, and clean-up inside MPI_Finalize ---- */
 
 enum phase { NOT_BEGUN, RUNNING, ENDED };
 

@@ -2,6 +2,5 @@
 
 lib_libcore_la_SOURCES += \
     lib/host/collective.c lib/host/collective.h lib/host/hook.c lib/host/hook.h lib/host/host.c \
-    lib/host/host.h lib/host/lifetime.c lib/host/lifetime.h lib/host/objects.c \
-    lib/host/objects.h lib/host/poke.c lib/host/poke.h lib/host/shared_memory.c \
-    lib/host/shared_memory.h lib/host/summary.c
+    lib/host/host.h lib/host/lifetime.c lib/host/objects.c lib/host/shared_memory.c \
+    lib/host/shared_memory.h

@@ -2,9 +2,8 @@
  *
  * Each MPI call is hooked under both of its names: Fortran bindings and profilers use the second.
  */
-#include "host/objects.h"
-
 #include "host/hook.h"
+
 #include "host/host.h"
 #include "util/list.h"
 

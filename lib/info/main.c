@@ -1,5 +1,5 @@
 /* accrue-info: what this installation runs on, and its settings as the environment leaves them. */
-#include "data/reducer.h"
+#include "data/reduce.h"
 #include "util/settings.h"
 
 #include <accrue.h>

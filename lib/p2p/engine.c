@@ -51,7 +51,7 @@ static void start_receive(struct operation *operation, struct channel *channel, 
         receive->sink.limit = operation->overlap == VIEWS_SAME ? send->source.offset : 0;
         receive->blocker = send;
         /* Holding the sender back would hold this send back too, if it overlaps in the same way. */
-        receive->greedy = operation->overlap == VIEWS_TANGLED;
+        receive->no_flow_control = operation->overlap == VIEWS_OVERLAPPING;
     }
     if (!blocks || operation->request.pending > 0 || !receive_at_once(receive, channel))
         receive_start(receive, channel, &operation->request);

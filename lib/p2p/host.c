@@ -279,7 +279,7 @@ int host_route_start(struct operation *operation, bool blocks)
     static const struct request_kind kind = {.poll = poll, .finish = operation_finish};
     struct host_transfer *transfer = &operation->host;
     struct host_message out = {0}, in = {0};
-    const bool by_request = !blocks || engine_caller_duties > 0; /* a wait must serve those */
+    const bool by_request = !blocks || engine_caller_count > 0; /* a wait must serve those */
     transfer->code = MPI_SUCCESS;
     transfer->packed.area = transfer->staging.area = NULL;
     transfer->is_hooked = transfer->streams = false;

@@ -1,5 +1,5 @@
 /* Staging areas, and how they withstand a host that writes a long message past a short buffer. */
-#include "host/lifetime.h"
+#include "host/host.h"
 #include "p2p/operation.h"
 
 #include <inttypes.h>

@@ -33,9 +33,9 @@ struct packet {
 };
 
 /* Counts the packets that a transport is still reading from the caller's memory. */
-struct loan {
+struct zcopy {
     int count;
-    void (*returned)(struct loan *loan); /* runs in a poll, when count falls to zero; optional */
+    void (*done)(struct zcopy *zcopy); /* runs in a poll, when count falls to zero; optional */
 };
 
 struct peer;
@@ -45,11 +45,11 @@ struct transport {
     char *(*claim)(struct peer *peer, const struct header *header, int64_t bytes);
     void (*commit)(struct peer *peer, const struct header *header, int64_t bytes);
 
-    /* Sends `data` from where it lies, which must stay unchanged until loan->count is zero again,
-       also after a failure. False if there is no room now. Only for a peer that has a `lend_over`.
+    /* Sends `data` from where it lies, which must stay unchanged until zcopy->count is zero again,
+       also after a failure. False if there is no room now. Only for a peer with a `zcopy_over`.
      */
-    bool (*lend)(struct peer *peer, const struct header *header, const char *data, int64_t bytes,
-                 struct loan *loan);
+    bool (*send_zcopy)(struct peer *peer, const struct header *header, const char *data, int64_t bytes,
+                 struct zcopy *zcopy);
 
     /* The sender of the next packet on the way that `peer` uses, or NULL if there is none yet. The
        packet stays there unless it is popped. `expected` is a guess at its length. Optional. */
@@ -76,7 +76,7 @@ struct peer {
     struct flow *flow;    /* the engine's */
     int64_t max_payload;  /* of one packet */
     int64_t best_payload; /* for a long stream */
-    int64_t lend_over;    /* a longer payload is better lent than copied; 0 for none */
+    int64_t zcopy_over;    /* a longer payload is better sent in place than copied; 0 for none */
     const char *failure;  /* why nothing more can be sent or received, or NULL */
     bool has_answered;    /* something has come from it by a network */
     bool has_left;        /* it said that it was finishing, so a failure is no fault */

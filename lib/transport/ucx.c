@@ -20,7 +20,7 @@
 enum { PEER_BACKLOG = 2 * UCX_MAX_PAYLOAD, TOTAL_BACKLOG = 16 * PEER_BACKLOG };
 
 /* Below this a copy costs little beside the system call. */
-enum { LEND_OVER = 16 * KIB };
+enum { ZCOPY_OVER = 16 * KIB };
 
 /* UCX promises no order, and does not say who sent a message. */
 struct wire_header {
@@ -45,7 +45,7 @@ struct ucx_peer {
    each of them once. */
 struct parcel {
     struct ucx_peer *to;
-    struct loan *loan;
+    struct zcopy *zcopy;
     int64_t weight;
     struct wire_header wire;
     char payload[];
@@ -93,13 +93,13 @@ static void parcel_put_back(struct parcel *parcel, ucs_status_t status)
 static void on_sent(void *request, ucs_status_t status, void *user_data)
 {
     struct parcel *parcel = user_data;
-    struct loan *loan = parcel->loan;
+    struct zcopy *zcopy = parcel->zcopy;
     ucp_request_free(request);
     parcel->to->backlog -= parcel->weight;
     backlog -= parcel->weight;
     parcel_put_back(parcel, status);
-    if (loan && --loan->count == 0 && loan->returned)
-        loan->returned(loan);
+    if (zcopy && --zcopy->count == 0 && zcopy->done)
+        zcopy->done(zcopy);
 }
 
 static void parcel_send(struct parcel *parcel, const char *data, int64_t bytes)
@@ -121,8 +121,8 @@ static void parcel_send(struct parcel *parcel, const char *data, int64_t bytes)
     }
     parcel->to->backlog += parcel->weight;
     backlog += parcel->weight;
-    if (parcel->loan)
-        parcel->loan->count++;
+    if (parcel->zcopy)
+        parcel->zcopy->count++;
 }
 
 static void packet_send(struct parcel *parcel, const struct header *header, const char *data,
@@ -146,13 +146,13 @@ static void ucx_commit(struct peer *peer, const struct header *header, int64_t b
     packet_send(claimed, header, claimed->payload, bytes);
 }
 
-static bool ucx_lend(struct peer *peer, const struct header *header, const char *data,
-                     int64_t bytes, struct loan *loan)
+static bool ucx_send_zcopy(struct peer *peer, const struct header *header, const char *data,
+                     int64_t bytes, struct zcopy *zcopy)
 {
     struct parcel *parcel = parcel_take(container_of(peer, struct ucx_peer, peer), 0);
     if (!parcel)
         return false;
-    parcel->loan = loan;
+    parcel->zcopy = zcopy;
     parcel->weight = bytes / 2; /* it takes no memory here, and TCP gains from a longer queue */
     packet_send(parcel, header, data, bytes);
     return true;
@@ -173,8 +173,8 @@ static struct ucx_peer *peer_obtain(uint64_t process)
         return NULL;
     added->peer.max_payload = UCX_MAX_PAYLOAD;
     added->peer.best_payload = worker.best_payload;
-    /* The user's memory is lent only where no network would register it. */
-    added->peer.lend_over = worker.is_tcp ? LEND_OVER : 0;
+    /* The user's memory is sent in place only where no network would register it. */
+    added->peer.zcopy_over = worker.is_tcp ? ZCOPY_OVER : 0;
     list_init(&added->early);
     added->next = peers;
     peers = added;
@@ -400,7 +400,7 @@ static void ucx_stop(void)
 
 struct transport ucx_transport = {.claim = ucx_claim,
                                   .commit = ucx_commit,
-                                  .lend = ucx_lend,
+                                  .send_zcopy = ucx_send_zcopy,
                                   .abandon = ucx_abandon,
                                   .poll = ucx_poll,
                                   .listen = ucx_listen,

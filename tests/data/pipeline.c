@@ -1,7 +1,7 @@
 /* Sources, sinks and views on their own, in orders that no transport can be made to produce. */
 #include "data/sink.h"
 #include "data/source.h"
-#include "host/lifetime.h"
+#include "host/host.h"
 #include "typemap.h"
 #include "util/lock.h"
 #include "util/stats.h"
@@ -281,7 +281,7 @@ static void opposite_faces_are_apart(void)
         EXPECT_EQ(view_overlap(&first, &first), VIEWS_SAME);
         for (int start = 1; start <= SIDE - 2; start++) {
             const struct view other = face_view(axis, start);
-            EXPECT_EQ(view_overlap(&first, &other), start < 2 ? VIEWS_TANGLED : VIEWS_APART);
+            EXPECT_EQ(view_overlap(&first, &other), start < 2 ? VIEWS_OVERLAPPING : VIEWS_APART);
             layout_release(other.layout);
         }
         layout_release(first.layout);

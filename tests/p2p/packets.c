@@ -3,7 +3,7 @@
 #include "support.h"
 
 #include "engine/channel.h"
-#include "engine/communicator.h"
+#include "engine/comm.h"
 #include "engine/packet.h"
 #include "engine/progress.h"
 

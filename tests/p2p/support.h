@@ -3,7 +3,7 @@
 #define ACCRUE_TESTS_P2P_SUPPORT_H
 
 #include "harness/harness.h"
-#include "util/base.h" /* for KIB and MIB */
+#include "util/base.h"
 
 #include <accrue.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Records from the inside: where an origin cuts them, and the target's own checks. */
 #include "data/kernel.h"
 #include "fixture.h"
-#include "host/lifetime.h"
-#include "rma/update.h"
+#include "host/host.h"
+#include "rma/origin.h"
 #include "rma/window.h"
 #include "util/lock.h"
 
@@ -40,8 +40,8 @@ static int64_t sample_apply(struct sample sample)
         used = append(packet, used, sample.indices, sizeof sample.indices);
     used = append(packet, used, ones, sizeof ones);
 
-    const struct region region = {.base = (char *)&memory[GUARD], .bytes = BYTES};
-    if (!region_apply_records(&region, packet + 1, used - 1 - sample.missing)) {
+    const struct window_memory memory = {.base = (char *)&memory[GUARD], .bytes = BYTES};
+    if (!memory_apply_records(&memory, packet + 1, used - 1 - sample.missing)) {
         EXPECT_BYTES(memory, zeros, sizeof memory);
         return -1;
     }
@@ -150,7 +150,7 @@ static void a_refused_update_fails_both_sides(void)
     struct window *window = NULL;
     if (harness.rank == 1 && EXPECT_OK(window_find(f.win, &window))) {
         lock_acquire();
-        window->region.bytes = sizeof(int64_t);
+        window->memory.bytes = sizeof(int64_t);
         lock_release();
     }
     harness_barrier();
