@@ -399,7 +399,7 @@ static void setup_run(int count, bool memory)
     static const struct contender contenders[] = {
         {"set_lists", REFERENCE, HOST, .run = run_set_lists},
         {"create", REFERENCE, HOST, .run = make_lists},
-        {"create_ghosts", REFERENCE, HOST, .run = make_ghosts},
+        {"create_ghosts", REFERENCE, HOST, .run = make_ghosts, .versus = "PETSc"},
         {"create_shared", REFERENCE, HOST, .run = make_shared},
 #ifdef HAVE_PETSC
         {"PETSc", REFERENCE, PLAIN, .run = make_forest},

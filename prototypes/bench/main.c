@@ -56,7 +56,7 @@ const char *size_text(MPI_Count bytes)
 
 static void usage_print(void)
 {
-    world_print("usage: mpiexec -n 2 -bind-to core bench [options] SUITE...\n"
+    world_print("usage: mpiexec -n 2 --bind-to core bench [options] SUITE...\n"
                 "  -t SECONDS  time to spend on each case (%g)\n"
                 "  -m BYTES    only cases of at least this size; K, M and G multiply\n"
                 "  -M BYTES    only cases of at most this size\n"

@@ -71,7 +71,7 @@ function table_print(suites,    names, n, s, c, k, line, text, rule, shown) {
 }
 
 function losses_print(    k, key) {
-    print "| suite: contender | cases | below " LOSS " in shared memory | over TCP | worst case | on |"
+    print "| suite: contender | cases | gain below " LOSS ": in shared memory | over TCP | worst case | on |"
     print "|:--|--:|--:|--:|:--|:--|"
     for (k = 1; k <= size["losses"]; k++) {
         key = item["losses", k]
@@ -94,7 +94,7 @@ NR == FNR && FNR > 1 {
     else
         line = ($3 != "exchange" ? $4 : $7 " pages") ", " $8 ($11 == "baseline" ? "" : " over " $11)
     enlist($3, line)
-    if ($11 == "")
+    if ($3 == "setup" || $3 == "memory")
         value_add(line, column)
     else
         gain_add(line, column)
