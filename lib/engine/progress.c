@@ -18,7 +18,7 @@ _Atomic int64_t engine_caller_count;
 
 static struct list any_thread_work = LIST_INITIALIZER(any_thread_work);
 static struct list caller_work = LIST_INITIALIZER(caller_work);
-static bool left_with_duties; /* if not, the helper changes no user's array */
+static bool left_active; /* if not, the helper changes no user's array */
 static unsigned entries;
 
 void work_init(struct pending_work *work, bool (*run)(struct pending_work *work))
@@ -94,13 +94,13 @@ void engine_enter(void)
 
 bool engine_is_left_alone(void)
 {
-    return !host.is_threaded && !left_with_duties;
+    return !host.is_threaded && !left_active;
 }
 
 void engine_leave(void)
 {
-    left_with_duties = engine_active_count > 0;
-    helper_cover(left_with_duties || work_is_pending() || transports_are_busy());
+    left_active = engine_active_count > 0;
+    helper_cover(left_active || work_is_pending() || transports_are_busy());
     lock_release();
 }
 

@@ -100,9 +100,9 @@ static void look_in(void)
     const bool away = !visited;
     visited = false;
     /* An application that is about to come back takes its own packets faster than this can. */
-    const bool has_duties = engine_active_count > 0 || work_is_pending() || transports_are_busy();
-    if (away || has_duties)
-        work(away && has_duties ? LINGER : 0);
+    const bool is_active = engine_active_count > 0 || work_is_pending() || transports_are_busy();
+    if (away || is_active)
+        work(away && is_active ? LINGER : 0);
     const bool unfinished = work_is_pending() || transports_are_busy();
     const enum listening listening =
         away && !unfinished ? transports_listen(engine_active_count > 0 || settings.check)

@@ -10,6 +10,7 @@
 
 #define COUNT MPI_Count
 #define BINDING(call) accrue_f08_##call##_c
+#include "fortran/counted.h" /* NOLINT(readability-duplicate-include) */
 
 void accrue_f08_comm_dup(const MPI_Fint *comm, const MPI_Fint *info, MPI_Fint *newcomm, int *ierror)
 {

@@ -40,8 +40,8 @@ static int64_t sample_apply(struct sample sample)
         used = append(packet, used, sample.indices, sizeof sample.indices);
     used = append(packet, used, ones, sizeof ones);
 
-    const struct window_memory memory = {.base = (char *)&memory[GUARD], .bytes = BYTES};
-    if (!memory_apply_records(&memory, packet + 1, used - 1 - sample.missing)) {
+    const struct window_memory target = {.base = (char *)&memory[GUARD], .bytes = BYTES};
+    if (!memory_apply_records(&target, packet + 1, used - 1 - sample.missing)) {
         EXPECT_BYTES(memory, zeros, sizeof memory);
         return -1;
     }
