@@ -54,6 +54,7 @@ static int exchange_addresses(const struct team *team, struct directory *directo
     int world_size;
     TRY_MPI(MPI_Comm_size(MPI_COMM_WORLD, &world_size));
     engine_enter();
+    helper_note_work(); /* it does not doze beside a network */
     const int code = ucx_start((int)max64(world_size, team->size), &mine, &length);
     engine_leave();
     TRY(team_agree(team, code));

@@ -9,23 +9,16 @@
 
 /* The buffer budget is divided among the peers, but among no more than this many: in a large job a
    rank hears from few of them. */
-enum { BUCKET_BITS = 8, BUDGET_SHARES = 32 };
+enum { BUDGET_SHARES = 32 };
 
-static struct list buckets[1 << BUCKET_BITS];
-
-static struct list *bucket_of(uint64_t id)
-{
-    struct list *bucket = &buckets[hash_bits(id, BUCKET_BITS)];
-    if (unlikely(!bucket->next))
-        list_init(bucket);
-    return bucket;
-}
+static struct table channels_by_id;
+static struct list channels = LIST_INITIALIZER(channels);
 
 struct channel *channel_find(uint64_t id)
 {
-    list_for_each (link, bucket_of(id)) {
-        struct channel *channel = container_of(link, struct channel, link);
-        if (channel->id == id)
+    list_for_each (link, table_bin(&channels_by_id, id)) {
+        struct channel *channel = container_of(link, struct channel, hashed.link);
+        if (channel->hashed.key == id)
             return channel;
     }
     return NULL;
@@ -33,16 +26,15 @@ struct channel *channel_find(uint64_t id)
 
 static void channel_detach(struct channel *channel)
 {
+    table_remove(&channels_by_id, &channel->hashed);
     list_remove(&channel->link);
     receives_close(channel);
 }
 
 void channels_detach(void)
 {
-    for (struct list *bucket = buckets; bucket < buckets + COUNT_OF(buckets); bucket++) {
-        while (bucket->next && !list_is_empty(bucket))
-            channel_detach(container_of(bucket->next, struct channel, link));
-    }
+    list_for_each (link, &channels)
+        channel_detach(container_of(link, struct channel, link));
 }
 
 static bool report_unmatched(struct pending_work *work)
@@ -53,10 +45,8 @@ static bool report_unmatched(struct pending_work *work)
         return false;
     last_look = now;
     bool remain = false;
-    for (struct list *bucket = buckets; bucket < buckets + COUNT_OF(buckets); bucket++) {
-        for (struct list *link = bucket->next; link && link != bucket; link = link->next)
-            remain |= receives_report_unmatched(container_of(link, struct channel, link), now);
-    }
+    list_for_each (link, &channels)
+        remain |= receives_report_unmatched(container_of(link, struct channel, link), now);
     if (!remain)
         work_cancel(work);
     return false;
@@ -91,7 +81,8 @@ static struct channel *channel_create(struct communicator *owner, uint64_t id,
     team_retain(team);
     communicator_retain(owner);
     engine_enter();
-    list_append(bucket_of(id), &channel->link);
+    table_add(&channels_by_id, &channel->hashed, id);
+    list_append(&channels, &channel->link);
     engine_leave();
     return channel;
 }
@@ -122,6 +113,7 @@ static int add_directory(struct channel *channel)
     const enum transport_choice choice = (enum transport_choice)channel->settings.transport;
     TRY(directory_create(team, choice, &team->directories[choice]));
     engine_enter();
+    helper_note_work(); /* it may be dozing on the inboxes that there were before */
     channel->directory = team->directories[choice];
     engine_leave();
     return team_agree(team, engine_plan_finale(team, channel->directory));

@@ -31,6 +31,7 @@ struct channel {
     struct matcher matcher;
     struct communicator *owner; /* whose error handler it uses */
     atomic_int references;
+    struct table_entry hashed;
     struct list link;
 };
 

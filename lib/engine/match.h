@@ -3,7 +3,7 @@
 #define ACCRUE_ENGINE_MATCH_H
 
 #include "data/spill.h"
-#include "util/list.h"
+#include "util/table.h"
 
 /* A pattern says which parts of a receive's envelope are wildcards. */
 enum { MATCH_ANY_SOURCE = 1, MATCH_ANY_TAG = 2, MATCH_PATTERNS = 4 };
@@ -21,7 +21,7 @@ struct envelope {
 };
 
 struct match_entry {
-    struct list link;
+    struct table_entry hashed;
     struct envelope envelope;
 };
 

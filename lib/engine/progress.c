@@ -129,6 +129,8 @@ OUT_OF_LINE static void step_outside(struct wait *wait)
         host_progress();
         wait->last_host_turn = clock_now();
     }
+    if (back - wait->now == ABSENCE_MAX) /* even a yield slows a thread that shares the core */
+        nanosleep(&(struct timespec){.tv_nsec = ABSENCE_MAX}, NULL);
     do
         wait_yield(wait);
     while (wait->now < back);
@@ -147,8 +149,11 @@ OUT_OF_LINE void engine_wait(struct wait *wait)
         wait_read_clock(wait, moved);
     if (wait->last_host_turn == 0)
         wait->last_host_turn = wait->now;
-    /* A wait that is kept busy by other traffic still owes the host its turn, but seldom. */
-    if (unlikely(gives_way || is_wanted || wait->now - wait->last_host_turn >= MILLISECOND))
+    /* A wait that is kept busy still owes other threads their turn, and the host too, but seldom:
+       they would take over its work, whose data is in this core's cache. */
+    const int64_t patience = is_wanted ? HOST_PROGRESS_INTERVAL : MILLISECOND;
+    if (unlikely(gives_way || (is_wanted && !moved) ||
+                 wait->now - wait->last_host_turn >= patience))
         step_outside(wait);
 }
 

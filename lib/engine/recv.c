@@ -234,7 +234,7 @@ OUT_OF_LINE void receive_start(struct receive *receive, struct channel *channel,
     receive->stall.at = -1;
     receive->posting.entry.envelope =
         (struct envelope){&channel->matcher, receive->rank, receive->tag};
-    list_init(&receive->posting.entry.link);
+    list_init(&receive->posting.entry.hashed.link);
     work_init(&receive->work, receive_run);
     list_append(&unfinished_receives, &receive->link);
     request->pending++;

@@ -5,6 +5,8 @@
 /* A process reads its own messages in place from this length on. */
 enum { OWN_DIRECT_MIN = 8 * KIB };
 
+enum { CREDIT_PASSES = 64 };
+
 static void send_finish(struct send *send)
 {
     if (send->has_handle)
@@ -172,6 +174,12 @@ OUT_OF_LINE static void send_enqueue(struct send *send)
     engine_active_count++;
     helper_note_work();
 
+    /* A process that only sends has had no reason to look for the credit that has come back. */
+    const int64_t push = min64(send->source.bytes, send->channel->push_limit);
+    for (int pass = 0; pass < CREDIT_PASSES && send->peer->flow && !has_credit(send, push); pass++)
+        if (!transports_poll())
+            break;
+
     struct flow *flow = flow_of(send->peer);
     if (unlikely(!flow)) {
         list_init(&send->link);
@@ -202,6 +210,8 @@ static bool send_at_once(struct send *send)
         return false;
     peer->flow->credit_spent += bytes + MESSAGE_COST;
     send->done = true;
+    if (unlikely(peer->failure) && !peer->has_left)
+        send->error = MPI_ERR_OTHER;
     return true;
 }
 

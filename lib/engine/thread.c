@@ -82,12 +82,12 @@ static void work(int64_t linger)
 {
     int64_t last_moved = 0;
     engine_may_call_mpi = false;
-    while (!lock_is_wanted()) {
+    do {
         if (engine_progress())
             last_moved = clock_now();
         else if (last_moved == 0 || clock_now() - last_moved >= linger)
             break;
-    }
+    } while (!lock_is_wanted());
 }
 
 static void look_in(void)

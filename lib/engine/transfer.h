@@ -34,7 +34,7 @@ struct receive {
     struct sink sink;
     int rank, tag;              /* may be wildcards; the message's once matched */
     bool exact;                 /* a shorter message is an error too */
-    bool no_flow_control;                /* takes the whole message whatever the limit, and spills it */
+    bool no_flow_control;       /* takes the whole message whatever the limit, and spills it */
     const struct send *blocker; /* otherwise: the send that the limit follows, or NULL */
 
     bool matched;
@@ -64,7 +64,8 @@ static inline void receive_init(struct receive *receive, int rank, int tag)
     receive->rank = rank;
     receive->tag = tag;
     receive->blocker = NULL;
-    receive->exact = receive->no_flow_control = receive->matched = receive->arrived = receive->done = false;
+    receive->exact = receive->no_flow_control = receive->matched = receive->arrived =
+        receive->done = false;
     receive->error = MPI_SUCCESS;
     receive->failed_peer = NULL;
 }
@@ -78,7 +79,7 @@ bool receive_at_once(struct receive *receive, struct channel *channel);
 bool receive_from_source(struct receive *receive, struct source *source);
 
 /* Each adds one to request->pending, and takes it off when done, which may be at once. A send
-   moves what it can before it returns. Neither looks for arrivals. */
+   moves what it can before it returns, and looks for arrivals only when it is out of credit. */
 void send_start(struct send *send, struct channel *channel, struct Accrue_Request_s *request);
 void receive_start(struct receive *receive, struct channel *channel,
                    struct Accrue_Request_s *request);

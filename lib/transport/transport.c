@@ -9,32 +9,31 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { BUCKET_BITS = 10 };
-
 struct transport_client transport_client;
 struct peer *all_peers;
 uint64_t this_process;
 
-static struct peer *buckets[1 << BUCKET_BITS];
+static struct table peers_by_process;
 static const struct transport *networks[2]; /* those that have started, besides shared memory */
 static int network_count;
 
 void peer_add(struct peer *peer, const struct transport *transport, uint64_t process)
 {
-    struct peer **bucket = &buckets[hash_bits(process, BUCKET_BITS)];
     peer->transport = transport;
     peer->process = process;
-    peer->next_in_bucket = *bucket;
+    table_add(&peers_by_process, &peer->hashed, process);
     peer->next = all_peers;
-    all_peers = *bucket = peer;
+    all_peers = peer;
 }
 
 struct peer *peer_find(const struct transport *transport, uint64_t process)
 {
-    struct peer *peer = buckets[hash_bits(process, BUCKET_BITS)];
-    while (peer && (peer->process != process || peer->transport != transport))
-        peer = peer->next_in_bucket;
-    return peer;
+    list_for_each (link, table_bin(&peers_by_process, process)) {
+        struct peer *peer = container_of(link, struct peer, hashed.link);
+        if (peer->process == process && peer->transport == transport)
+            return peer;
+    }
+    return NULL;
 }
 
 OUT_OF_LINE void peer_fail(struct peer *peer, const char *reason)
@@ -76,10 +75,10 @@ void transports_stop(void)
         networks[--network_count]->stop();
     shm_transport.stop();
     doorbell_close();
-    memset((void *)buckets, 0, sizeof buckets);
     while (all_peers) {
         struct peer *peer = all_peers;
         all_peers = peer->next;
+        table_remove(&peers_by_process, &peer->hashed);
         free(peer);
     }
 }

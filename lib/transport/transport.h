@@ -3,7 +3,7 @@
 #define ACCRUE_TRANSPORT_TRANSPORT_H
 
 #include "util/error.h"
-#include "util/list.h"
+#include "util/table.h"
 
 #include <stdint.h>
 
@@ -48,8 +48,8 @@ struct transport {
     /* Sends `data` from where it lies, which must stay unchanged until zcopy->count is zero again,
        also after a failure. False if there is no room now. Only for a peer with a `zcopy_over`.
      */
-    bool (*send_zcopy)(struct peer *peer, const struct header *header, const char *data, int64_t bytes,
-                 struct zcopy *zcopy);
+    bool (*send_zcopy)(struct peer *peer, const struct header *header, const char *data,
+                       int64_t bytes, struct zcopy *zcopy);
 
     /* The sender of the next packet on the way that `peer` uses, or NULL if there is none yet. The
        packet stays there unless it is popped. `expected` is a guess at its length. Optional. */
@@ -76,12 +76,13 @@ struct peer {
     struct flow *flow;    /* the engine's */
     int64_t max_payload;  /* of one packet */
     int64_t best_payload; /* for a long stream */
-    int64_t zcopy_over;    /* a longer payload is better sent in place than copied; 0 for none */
+    int64_t zcopy_over;   /* a longer payload is better sent in place than copied; 0 for none */
     const char *failure;  /* why nothing more can be sent or received, or NULL */
     bool has_answered;    /* something has come from it by a network */
     bool has_left;        /* it said that it was finishing, so a failure is no fault */
     uint64_t process;     /* unique among all processes */
-    struct peer *next, *next_in_bucket;
+    struct table_entry hashed;
+    struct peer *next;
 };
 
 /* What the layer above does with events, which may come inside any transport call, and the epoll

@@ -17,13 +17,20 @@ static bool lock_is_held(void)
     return atomic_load_explicit(&the_lock.held, memory_order_relaxed);
 }
 
+/* Ever less often, so that a busy holder keeps the engine's state in its cache for some calls. */
+static bool looks_now(const struct wait *wait)
+{
+    return (wait->passes & (wait->passes - 1)) == 0 || wait->idle_time >= WAIT_SPIN_TIME ||
+           wait_core_is_shared;
+}
+
 /* Most holders are about to let go. Releasing has no fence, so it can miss a contender that is just
    going to sleep. Hence the time-out. */
 OUT_OF_LINE void lock_wait(void)
 {
     const struct timespec patience = {.tv_nsec = 200 * (long)MICROSECOND};
     atomic_fetch_add(&the_lock.contenders, 1);
-    for (struct wait wait = {0}; lock_is_held() || !lock_try();) {
+    for (struct wait wait = {0}; !looks_now(&wait) || lock_is_held() || !lock_try();) {
         if (!wait_spin(&wait, false))
             continue;
         atomic_fetch_add(&the_lock.sleepers, 1);

@@ -32,9 +32,9 @@ static void a_late_neighbour_costs_little_memory(void)
 
 /* Rank 0 shifts in place. The last rank must finish sending to it before the others, one after
    another, let rank 1 receive. */
-static void go_round_a_cycle(MPI_Comm relay)
+static void go_round_a_cycle(MPI_Comm relay, int relay_source, uint64_t *items)
 {
-    uint64_t *items = items_new(huge_count(), held_by(harness.rank));
+    items_fill(items, huge_count(), held_by(harness.rank));
     MPI_Comm comm = harness_comm();
     uint64_t word = 0;
     if (harness.rank == 0) {
@@ -43,7 +43,7 @@ static void go_round_a_cycle(MPI_Comm relay)
     } else if (next_rank() == 0) {
         EXPECT_OK(MPIX_Send_accumulate(items, huge_count(), ITEM, 0, 0, comm));
     } else {
-        EXPECT_OK(MPIX_Recv_accumulate(&word, 1, ITEM, MPI_SUM, next_rank(), 1, relay,
+        EXPECT_OK(MPIX_Recv_accumulate(&word, 1, ITEM, MPI_SUM, relay_source, 1, relay,
                                        MPI_STATUS_IGNORE));
     }
     if (harness.rank > 1)
@@ -53,22 +53,29 @@ static void go_round_a_cycle(MPI_Comm relay)
                                        MPI_STATUS_IGNORE));
         EXPECT_ITEMS(items, huge_count(), held_by(0) + held_by(1));
     }
-    free(items);
 }
 
-/* Six times, which the clock alone would not end within the test's time limit. */
+/* Six times each, which the clock alone would not end within the test's time limit. */
 static void a_cycle_through_the_engine_is_found(void)
 {
-    for (int i = 0; i < 6; i++)
-        go_round_a_cycle(harness_comm());
+    const bool is_last = next_rank() == 0; /* its message may be read in place */
+    uint64_t *own = items_new(huge_count(), 0), *shared;
+    EXPECT_OK(Accrue_Alloc_shared(is_last * huge_count() * ITEM_BYTES, MPI_COMM_WORLD, &shared));
+    for (int i = 0; i < 12; i++)
+        go_round_a_cycle(harness_comm(), i % 2 ? MPI_ANY_SOURCE : next_rank(),
+                         is_last ? shared : own);
+    EXPECT_OK(Accrue_Free_shared(shared));
+    free(own);
 }
 
 static void a_cycle_through_mpi_ends_in_time(void)
 {
-    go_round_a_cycle(MPI_COMM_WORLD);
+    uint64_t *items = items_new(huge_count(), 0);
+    go_round_a_cycle(MPI_COMM_WORLD, next_rank(), items);
+    free(items);
 }
 
-HARNESS_MAIN("3 shm, 4 nodes, 3 shm large", TEST(a_late_neighbour_costs_little_memory),
-             TEST(a_cycle_through_the_engine_is_found),
+HARNESS_MAIN("3 shm ACCRUE_DIRECT_MIN=1M, 4 nodes, 3 shm large",
+             TEST(a_late_neighbour_costs_little_memory), TEST(a_cycle_through_the_engine_is_found),
              LARGE_TEST(a_late_neighbour_costs_little_memory),
              LARGE_TEST(a_cycle_through_mpi_ends_in_time))

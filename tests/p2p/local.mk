@@ -9,6 +9,7 @@ p2p_programs = \
     tests/p2p/blocking \
     tests/p2p/checks \
     tests/p2p/communicators \
+    tests/p2p/costs \
     tests/p2p/doorbell \
     tests/p2p/errors \
     tests/p2p/failures \
@@ -34,6 +35,7 @@ EXTRA_DIST += tests/p2p/endings.sh tests/p2p/namespaces.sh tests/p2p/small-shm.s
 
 tests_p2p_blocking_LDADD = $(p2p_libs)
 tests_p2p_checks_LDADD = $(p2p_libs)
+tests_p2p_costs_LDADD = $(p2p_libs)
 tests_p2p_doorbell_LDADD = $(p2p_libs)
 tests_p2p_float_modes_LDADD = $(p2p_libs)
 tests_p2p_frees_LDADD = $(p2p_libs)

@@ -56,6 +56,20 @@ static void an_allocated_window_may_have_any_size(void)
     fixture_detach(&f);
 }
 
+/* Alone in its job: no earlier window has shown what this MPI does with bases. */
+static void the_first_window_may_be_a_shared_one(void)
+{
+    int64_t *value;
+    MPI_Win win;
+    MPI_Win_allocate_shared(sizeof *value, 8, MPI_INFO_NULL, MPI_COMM_WORLD, (void *)&value, &win);
+    *value = 0;
+    EXPECT_OK(Accrue_Win_attach(win, MPI_COMM_WORLD));
+    value_add(7, rank_after(harness.rank), 0, win);
+    EXPECT_OK(Accrue_Win_detach(win));
+    EXPECT_EQ(*value, 7);
+    MPI_Win_free(&win);
+}
+
 /* The second window lies inside the first, whose registration a network may use again. */
 static void a_window_may_start_anywhere(void)
 {
@@ -427,10 +441,12 @@ static void counts_pass_31_bits(void)
 /* As Debian sets it up, Open MPI 4.1 cannot create a window on one process. */
 HARNESS_MAIN(
     "1 shm OMPI_MCA_osc=^ucx, "
-    "2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos, 2 shm large",
-    TEST(a_window_may_stay_attached_until_the_end), TEST(updates_take_the_intended_transport),
-    TEST(every_flavor_has_its_own_sizes_and_units), TEST(an_allocated_window_may_have_any_size),
-    TEST(a_window_may_start_anywhere), TEST(parts_that_are_not_shared_are_not_guessed_at),
+    "2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos, 2 shm large, "
+    "2 shm only=the_first_window_may_be_a_shared_one",
+    LONE_TEST(the_first_window_may_be_a_shared_one), TEST(a_window_may_stay_attached_until_the_end),
+    TEST(updates_take_the_intended_transport), TEST(every_flavor_has_its_own_sizes_and_units),
+    TEST(an_allocated_window_may_have_any_size), TEST(a_window_may_start_anywhere),
+    TEST(parts_that_are_not_shared_are_not_guessed_at),
     LARGE_TEST(parts_that_are_not_shared_are_not_guessed_at), TEST(a_rank_may_expose_nothing),
     TEST(targets_are_the_windows_ranks_whatever_the_communicator),
     TEST(a_short_sum_follows_a_long_replace), TEST(a_stream_keeps_its_order),
