@@ -367,7 +367,7 @@ int Accrue_Halo_iaccumulate_fields(int nfields, void *const fields[], MPI_Dataty
  *
  * Collective: Yes, over the window's group.
  * Buffers: The window's memory may change at any time while it is attached, in the floating-point
- * mode of this rank's latest call on the window.
+ * mode of this rank's latest attach, flush, fence or notification wait or test on the window.
  * Errors: MPI_ERR_COMM if the groups differ. The calls also refuse a dynamic window, a second
  * attach, and a detach of a window that is not attached. On MPICH 4.0, attach refuses a window that
  * was made before the library was loaded.
@@ -451,8 +451,9 @@ int Accrue_Win_fence(MPI_Win win);
  *
  * Accrue_Alloc_shared takes `size` bytes, which may differ by rank, from the node's shared memory,
  * and stores their address in the pointer that `baseptr` points to. It is ordinary memory. When an
- * engine send or a halo's source lies in it, a receiver on the same node reduces straight from it,
- * without a copy. No result changes. Accrue_Free_shared takes that address.
+ * engine send or a halo's source of at least ACCRUE_DIRECT_MIN bytes (32 MiB) lies in it, a
+ * receiver on the same node reduces straight from it, without a copy. No result changes.
+ * Accrue_Free_shared takes that address.
  *
  * Collective: Both are, over `comm`.
  * Buffers: The memory lasts until it is freed, which needs every operation on it to be complete. It

@@ -177,7 +177,8 @@ static void walk_spans(struct cursor *cursor, const struct shape *shape, struct 
     }
 }
 
-void cursor_walk(struct cursor *cursor, const struct shape *shape, int64_t from, int64_t bytes)
+OUT_OF_LINE void cursor_walk(struct cursor *cursor, const struct shape *shape, int64_t from,
+                             int64_t bytes)
 {
     if (bytes > 0)
         walk(cursor, shape, &(struct byte_range){.from = from, .bytes = bytes});
@@ -277,15 +278,15 @@ static void mover_visit(struct cursor *cursor, const struct run *run, int64_t of
         run_pack(memory, packed, run);
 }
 
-void shape_pack(const struct shape *shape, const char *base, int64_t from, char *packed,
-                int64_t bytes)
+OUT_OF_LINE void shape_pack(const struct shape *shape, const char *base, int64_t from, char *packed,
+                            int64_t bytes)
 {
     struct mover mover = {{mover_visit, true}, NULL, base, packed};
     cursor_walk(&mover.cursor, shape, from, bytes);
 }
 
-void shape_reduce(const struct shape *shape, char *base, int64_t from, const char *packed,
-                  int64_t bytes, const struct kernel *kernel)
+OUT_OF_LINE void shape_reduce(const struct shape *shape, char *base, int64_t from,
+                              const char *packed, int64_t bytes, const struct kernel *kernel)
 {
     for (int64_t at = 0; at < min64(bytes, PACKED_AHEAD); at += CACHE_LINE)
         __builtin_prefetch(packed + at);
@@ -314,7 +315,8 @@ static void folder_visit(struct cursor *cursor, const struct run *run, int64_t o
     }
 }
 
-void shape_fold(const struct shape *shape, char *first, char *second, const struct kernel *kernel)
+OUT_OF_LINE void shape_fold(const struct shape *shape, char *first, char *second,
+                            const struct kernel *kernel)
 {
     struct mover folder = {{folder_visit, true}, kernel, first, second};
     cursor_walk(&folder.cursor, shape, 0, shape->size);

@@ -376,8 +376,8 @@ void reducer_drop(struct reducer *reducer)
     op_release(reducer->op);
 }
 
-int reducer_apply(const struct reducer *reducer, const struct view *view, int64_t from,
-                  const char *data, int64_t bytes)
+OUT_OF_LINE int reducer_apply(const struct reducer *reducer, const struct view *view, int64_t from,
+                              const char *data, int64_t bytes)
 {
     if (unlikely(reducer->needs_mpi))
         return reducer->kernel ? reduce_local_values(reducer->op, view, from, data, bytes)
@@ -390,8 +390,8 @@ int reducer_apply(const struct reducer *reducer, const struct view *view, int64_
 
 /* A user op needs a whole element, so the buffer's own values stand in for those that never came,
    and are put back afterwards. Part of a basic value has no meaning, and changes nothing. */
-int reducer_apply_partly(const struct reducer *reducer, const struct view *view, int64_t from,
-                         char *data, int64_t bytes)
+OUT_OF_LINE int reducer_apply_partly(const struct reducer *reducer, const struct view *view,
+                                     int64_t from, char *data, int64_t bytes)
 {
     if (reducer->kernel)
         return MPI_SUCCESS;

@@ -127,7 +127,7 @@ static int64_t sink_reach(const struct sink *sink, bool may_call_mpi)
     return sink->needs_mpi && !may_call_mpi ? 0 : sink->limit;
 }
 
-void sink_drain(struct sink *sink, bool may_call_mpi)
+OUT_OF_LINE void sink_drain(struct sink *sink, bool may_call_mpi)
 {
     for (const struct piece *piece = sink->spill.first; piece; piece = sink->spill.first) {
         const int64_t bytes = min64(piece->bytes, sink_reach(sink, may_call_mpi) - piece->offset);
@@ -138,8 +138,8 @@ void sink_drain(struct sink *sink, bool may_call_mpi)
     }
 }
 
-__attribute__((noinline)) static void
-sink_put_any(struct sink *sink, int64_t offset, const char *data, int64_t bytes, bool may_call_mpi)
+OUT_OF_LINE static void sink_put_any(struct sink *sink, int64_t offset, const char *data,
+                                     int64_t bytes, bool may_call_mpi)
 {
     if (sink->spill.first)
         sink_drain(sink, may_call_mpi);

@@ -39,7 +39,7 @@ static void source_read_snapshot(struct source *source, char *packet, int64_t by
     source->offset += bytes;
 }
 
-void source_gather(struct source *source, char *packet, int64_t bytes)
+OUT_OF_LINE void source_gather(struct source *source, char *packet, int64_t bytes)
 {
     if (source->snapshot.first)
         source_read_snapshot(source, packet, bytes);

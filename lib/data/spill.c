@@ -64,7 +64,7 @@ char *spill_reserve(struct spill *spill, int64_t offset, int64_t bytes)
     return end;
 }
 
-bool spill_put(struct spill *spill, int64_t offset, const char *data, int64_t bytes)
+OUT_OF_LINE bool spill_put(struct spill *spill, int64_t offset, const char *data, int64_t bytes)
 {
     for (int64_t done = 0; done < bytes; done += PIECE_MAX) {
         const int64_t part = min64(bytes - done, PIECE_MAX);

@@ -147,7 +147,7 @@ void channel_retain(struct channel *channel)
     atomic_fetch_add_explicit(&channel->references, 1, memory_order_relaxed);
 }
 
-void channel_release(struct channel *channel)
+OUT_OF_LINE void channel_release(struct channel *channel)
 {
     if (atomic_fetch_sub(&channel->references, 1) != 1)
         return;

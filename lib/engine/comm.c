@@ -223,7 +223,7 @@ void team_retain(struct team *team)
     atomic_fetch_add(&team->references, 1);
 }
 
-void team_release(struct team *team)
+OUT_OF_LINE void team_release(struct team *team)
 {
     if (atomic_fetch_sub(&team->references, 1) != 1)
         return;

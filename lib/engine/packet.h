@@ -60,12 +60,12 @@ static inline bool packet_post(struct peer *peer, const struct header *header,
         source_skip(source, bytes);
         return true;
     }
-    char *payload = peer->transport->claim(peer, header, bytes);
+    char *payload = TRANSPORT_CALL(claim, peer, header, bytes);
     if (unlikely(!payload))
         return false;
     if (bytes > 0)
         source_read(source, payload, bytes);
-    peer->transport->commit(peer, header, bytes);
+    TRANSPORT_CALL(commit, peer, header, bytes);
     return true;
 }
 

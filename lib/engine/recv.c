@@ -181,7 +181,7 @@ bool receive_at_once(struct receive *receive, struct channel *channel)
     struct packet next;
     const struct peer *sender;
     for (int passes = engine_may_spin() ? PEEK_PASSES : 0;
-         !(sender = peer->transport->peek(peer, sink->capacity, &next)) && passes > 0; passes--)
+         !(sender = TRANSPORT_CALL(peek, peer, sink->capacity, &next)) && passes > 0; passes--)
         spin_pause();
     const struct header *header = &next.header;
     if (unlikely(sender != peer || header->kind != PACKET_START ||
@@ -193,7 +193,7 @@ bool receive_at_once(struct receive *receive, struct channel *channel)
     receive->channel = channel;
     sink->limit = sink->capacity;
     sink_put(sink, 0, next.payload, next.bytes, true);
-    peer->transport->pop(peer, next.bytes);
+    TRANSPORT_CALL(pop, peer, next.bytes);
     receive_end_at_once(receive, next.bytes);
     stats_count(STAT_eager_messages, next.bytes);
     flow_return_credit(peer->flow, next.bytes + MESSAGE_COST, channel->credit / 4);

@@ -85,7 +85,7 @@ static int window_update_locked(struct window *window, int target, struct update
 
 static int window_update(struct window *window, int target, struct update *update)
 {
-    window_enter(window);
+    engine_enter();
     const int code = window_update_locked(window, target, update);
     engine_leave();
     return code;
@@ -104,7 +104,7 @@ static int window_accumulate(struct window *window, const struct view *origin,
     TRY(signatures_check(origin, &to->view));
 
     struct shape levels[BOX_AXES];
-    struct update update = {.origin = *origin,
+    struct update update = {.origin = origin,
                             .bytes = view_bytes(origin),
                             .grain = update_grain(layout),
                             .code = reducer.code,

@@ -45,7 +45,7 @@ OUT_OF_LINE int64_t update_mixed_grain(const struct layout *layout)
 int64_t update_least_room(const struct update *update)
 {
     /* A pair, such as MPI_SHORT_INT, may be two blocks. */
-    const int64_t blocks = update->origin.layout->basic ? 2 : MIXED_BLOCKS_MAX;
+    const int64_t blocks = update->origin->layout->basic ? 2 : MIXED_BLOCKS_MAX;
     return update->grain + VALUE_ALIGNMENT + min64(blocks, update->grain) * BLOCK_OVERHEAD;
 }
 
@@ -146,7 +146,7 @@ int64_t update_encode(struct update *update, char *records, int64_t room)
 
 static bool update_apply(struct update *update, const struct window_memory *memory)
 {
-    const char *block = view_block(&update->origin);
+    const char *block = view_block(update->origin);
     if (block && !update->shape)
         return memory_apply_block(memory, update->offset, update->code, block, update->bytes);
     char records[SCRATCH_BYTES];
@@ -159,7 +159,7 @@ static bool update_apply(struct update *update, const struct window_memory *memo
 /* Errs towards true. */
 static bool update_reads_its_target(const struct update *update, const struct window_memory *memory)
 {
-    const struct view *origin = &update->origin;
+    const struct view *origin = update->origin;
     const int64_t reach = (origin->count - 1) * origin->layout->extent;
     const int64_t start = (intptr_t)origin->base - (intptr_t)memory->base - update->offset;
     const int64_t low = update->shape ? update->shape->low : 0;
@@ -174,13 +174,15 @@ OUT_OF_LINE int update_apply_here(struct update update, const struct window_memo
     static const struct layout byte = {.size = 1, .extent = 1, .true_ub = 1, .dense = true};
     if (update.bytes == 0)
         return MPI_SUCCESS;
+    struct view copied;
     char *copy = NULL;
     if (unlikely(update_reads_its_target(&update, memory))) {
         copy = malloc((size_t)update.bytes);
         if (!copy)
             return error_no_memory("a copy of an origin that overlaps its target");
-        view_pack(&update.origin, 0, copy, update.bytes);
-        update.origin = (struct view){.base = copy, .layout = &byte, .count = update.bytes};
+        view_pack(update.origin, 0, copy, update.bytes);
+        copied = (struct view){.base = copy, .layout = &byte, .count = update.bytes};
+        update.origin = &copied;
     }
     const bool applied = update_apply(&update, memory);
     free(copy);
@@ -365,7 +367,7 @@ static bool link_try_stream(const struct link *link, const struct update *update
     struct header header = link_header(link, update_signal(update, bytes));
     header_address(&header, update->offset + update->done, update->code);
     struct source source;
-    source_init(&source, &update->origin, 1);
+    source_init(&source, update->origin, 1);
     source_skip(&source, update->done);
     return packet_post(link->peer, &header, &source, bytes, zcopy);
 }

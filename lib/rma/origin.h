@@ -12,7 +12,7 @@
 enum { NO_COUNTER = -1 };
 
 struct update {
-    struct view origin;
+    const struct view *origin;
     const struct shape *shape; /* of the target, or NULL if that is one block */
     int64_t offset;            /* of the shape or the block, from the start of the window */
     int64_t bytes, done;
@@ -51,11 +51,11 @@ static inline int64_t update_left(const struct update *update)
 /* Packs the next `bytes`. */
 static inline void update_read(struct update *update, char *packed, int64_t bytes)
 {
-    const char *block = view_block(&update->origin);
+    const char *block = view_block(update->origin);
     if (likely(block))
         memcpy(packed, block + update->done, (size_t)bytes);
     else
-        view_pack(&update->origin, update->done, packed, bytes);
+        view_pack(update->origin, update->done, packed, bytes);
     update->done += bytes;
 }
 

@@ -78,12 +78,12 @@ struct window {
     bool mpi_owns_memory;
 
     /* Under the lock. */
-    femode_t mode;              /* for others' updates: that of this rank's latest call */
-    struct link **links;        /* by rank; NULL until needed */
-    struct link *last_link;     /* all that exist, newest first */
-    int64_t batch_room;         /* of each batch */
-    int64_t batches_left;       /* of its budget */
-    struct list waiting;        /* the links that have a batch, oldest first */
+    femode_t mode;          /* for others' updates: that of this rank's latest synchronising call */
+    struct link **links;    /* by rank; NULL until needed */
+    struct link *last_link; /* all that exist, newest first */
+    int64_t batch_room;     /* of each batch */
+    int64_t batches_left;   /* of its budget */
+    struct list waiting;    /* the links that have a batch, oldest first */
     struct pending_work expiry; /* sends the open batches */
     int senders;                /* threads that are busy sending */
     int64_t expired_at;         /* when `expiry` last ran beside them */
@@ -110,7 +110,7 @@ static inline int window_check_target(const struct window *window, int target)
 
 int window_check_counter(int counter);
 
-/* engine_enter, for a user's call on the window. */
+/* engine_enter, for a call that attaches, completes or waits. */
 static inline void window_enter(struct window *window)
 {
     engine_enter();

@@ -40,7 +40,7 @@ static void wake_if_due(const struct shm_peer *to)
         doorbell_ring(to->peer.process, to->port.inbox->doorbell_key);
 }
 
-static char *shm_claim(struct peer *peer, const struct header *header, int64_t bytes)
+char *shm_claim(struct peer *peer, const struct header *header, int64_t bytes)
 {
     struct shm_peer *to = container_of(peer, struct shm_peer, peer);
     char *payload = inbox_claim(&to->port, bytes, header->flags & HEADER_CAN_WAIT);
@@ -49,7 +49,7 @@ static char *shm_claim(struct peer *peer, const struct header *header, int64_t b
     return payload;
 }
 
-static void shm_commit(struct peer *peer, const struct header *header, int64_t bytes)
+void shm_commit(struct peer *peer, const struct header *header, int64_t bytes)
 {
     struct shm_peer *to = container_of(peer, struct shm_peer, peer);
     inbox_commit(&to->port, to->my_index, header, bytes);
@@ -86,14 +86,14 @@ static void segment_pop(struct segment *segment, int64_t bytes)
     inbox_pop(&segment->port, (uint32_t)bytes);
 }
 
-static struct peer *shm_peek(const struct peer *peer, int64_t expected, struct packet *next)
+struct peer *shm_peek(const struct peer *peer, int64_t expected, struct packet *next)
 {
     const struct segment *segment = ((const struct shm_peer *)peer)->segment;
     inbox_prefetch(&segment->port, expected);
     return segment_peek(segment, next);
 }
 
-static void shm_pop(const struct peer *peer, int64_t bytes)
+void shm_pop(const struct peer *peer, int64_t bytes)
 {
     segment_pop(((const struct shm_peer *)peer)->segment, bytes);
 }

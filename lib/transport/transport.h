@@ -134,6 +134,16 @@ bool transports_are_busy(void);
 
 extern struct transport shm_transport;
 
+/* A call through the table, which the compiler can inline where it leads to shared memory. */
+#define TRANSPORT_CALL(member, peer, ...)                                                          \
+    (likely((peer)->transport->member == shm_##member)                                             \
+         ? shm_##member(peer, __VA_ARGS__)                                                         \
+         : (peer)->transport->member(peer, __VA_ARGS__))
+char *shm_claim(struct peer *peer, const struct header *header, int64_t bytes);
+void shm_commit(struct peer *peer, const struct header *header, int64_t bytes);
+struct peer *shm_peek(const struct peer *peer, int64_t expected, struct packet *next);
+void shm_pop(const struct peer *peer, int64_t bytes);
+
 /* Links every pair in `node`. Collective, without the lock. */
 int shm_link(MPI_Comm node);
 

@@ -37,7 +37,7 @@ static const struct row rows[SETTINGS_COUNT] = {
      "Bytes of a message that are sent before its receive is known to be posted."},
     {FIELD(chunk_size, "CHUNK_SIZE"), "auto", SIZE_OR_AUTO, 16, GIB, NULL,
      "Payload of one packet, up to what the transport carries."},
-    {FIELD(direct_min, "DIRECT_MIN"), "8K", SIZE, 1, 1024 * GIB, NULL,
+    {FIELD(direct_min, "DIRECT_MIN"), "32M", SIZE, 1, 1024 * GIB, NULL,
      "Shortest message that is read in place from Accrue_Alloc_shared memory."},
     {FIELD(transport, "TRANSPORT"), "auto", CHOICE, 0, 0, "auto, shm, ucx",
      "auto uses shared memory inside a node and UCX between nodes."},

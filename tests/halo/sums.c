@@ -333,6 +333,7 @@ static void ranks_are_those_of_the_communicator(void)
     EXPECT_OK(MPI_Comm_free(&half));
 }
 
+/* Only where the job asks for it: by default these lists are too short. */
 static void shared_memory_is_read_directly(void)
 {
     struct ring ring = ring_create(20000, harness_comm());
@@ -348,13 +349,13 @@ static void shared_memory_is_read_directly(void)
         ring_expect(&ring, 1, 0);
     }
     if (harness.route == ROUTE_SHM && harness.size > 1)
-        EXPECT_EQ(harness_stat("direct_messages") - before, 5);
+        EXPECT_EQ(harness_stat("direct_messages") - before, getenv("ACCRUE_DIRECT_MIN") ? 5 : 0);
     EXPECT_OK(Accrue_Free_shared(ring.values));
     ring.values = own;
     ring_free(&ring);
 }
 
-HARNESS_MAIN("1 shm, 2 shm, 2 tcp, 3 shm tiny, 4 nodes chaos, 8 shm",
+HARNESS_MAIN("1 shm, 2 shm ACCRUE_DIRECT_MIN=8K, 2 tcp, 3 shm tiny, 4 nodes chaos, 8 shm",
              TEST(bytes_take_the_intended_transport), TEST(order_of_arrival_does_not_show),
              TEST(a_periodic_problem_gives_the_serial_answer),
              TEST(long_faces_are_folded_as_they_stream),

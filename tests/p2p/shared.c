@@ -30,7 +30,7 @@ static int64_t exchange(const void *sent, uint64_t *held, int64_t count, MPI_Op 
 
 static void long_messages_are_read_in_place_and_short_ones_are_not(void)
 {
-    const int64_t least = harness.tiny ? 64 : 8 * KIB;
+    const int64_t least = harness.tiny ? 64 : getenv("ACCRUE_DIRECT_MIN") ? 8 * KIB : 32 * MIB;
     uint64_t *block = shared_items_new(long_length() + 3, 0);
     for (int i = 0; i < LENGTHS; i++) {
         const int64_t count = length_at(i);
@@ -200,7 +200,9 @@ static void bad_requests_fail_on_every_rank(void)
     ring_exchange(comm, 1);
 }
 
-HARNESS_MAIN("1 shm, 2 shm multiple, 3 shm tiny chaos, 2 streamed, 2 tcp, 3 nodes",
+HARNESS_MAIN("1 shm, 2 shm multiple ACCRUE_DIRECT_MIN=8K, 3 shm tiny chaos, 2 streamed, "
+             "2 tcp ACCRUE_DIRECT_MIN=8K, 3 nodes ACCRUE_DIRECT_MIN=8K, "
+             "2 shm only=long_messages_are_read_in_place_and_short_ones_are_not",
              TEST(long_messages_are_read_in_place_and_short_ones_are_not),
              TEST(user_ops_and_replace_read_it_too),
              TEST(what_the_call_changes_is_never_read_in_place),
