@@ -1,4 +1,4 @@
-/* The predefined datatypes that have names, each with its family. The most used come first. */
+/* The layouts of predefined datatypes: what each holds, and which ops MPI defines for it. */
 #include "data/datatype.h"
 #include "util/error.h"
 #include "util/list.h"
@@ -6,6 +6,8 @@
 #include <float.h>
 #include <limits.h>
 #include <pthread.h>
+
+/* ---- The named types, each with its family; the most used first ---- */
 
 #define ROW(type, family)                                                                          \
     {                                                                                              \
@@ -115,7 +117,7 @@ const struct basic_row basic_rows[] = {
 
 const int basic_row_count = COUNT_OF(basic_rows);
 
-/* Makes the layouts of predefined datatypes: what each holds, and which ops MPI defines for it. */
+/* ---- Their layouts ---- */
 
 struct basic {
     struct layout layout;

@@ -1,7 +1,7 @@
 /* Walks any stretch of a shape. It keeps no state between walks, so packets may come in any order:
  * finding a place takes a division or a binary search for each level of the shape. */
 #include "data/cursor.h"
-#include "data/kernel.h"
+
 #include "util/base.h"
 #include "util/list.h"
 
@@ -34,28 +34,27 @@ static struct run shape_run(const struct shape *shape)
     return (struct run){shape->count, size, shape->stride, size, shape->indices};
 }
 
-ALWAYS_INLINE void walk(struct cursor *cursor, const struct shape *shape,
-                        struct byte_range *stretch)
+ALWAYS_INLINE void walk(struct cursor *cursor, const struct shape *shape, struct byte_range *range)
 {
-    stretch->offset += shape->offset;
+    range->offset += shape->offset;
     if (shape->kind == SHAPE_BLOCK) {
-        const struct run run = {1, stretch->bytes, stretch->bytes, stretch->bytes, NULL};
-        cursor->visit(cursor, &run, stretch->offset + stretch->from, stretch->position);
+        const struct run run = {1, range->bytes, range->bytes, range->bytes, NULL};
+        cursor->visit(cursor, &run, range->offset + range->from, range->position);
     } else if (shape->kind != SHAPE_REPEAT) {
-        walk_spans(cursor, shape, stretch);
-    } else if (shape_is_run(shape) && stretch->bytes == shape->size) {
+        walk_spans(cursor, shape, range);
+    } else if (shape_is_run(shape) && range->bytes == shape->size) {
         const struct run run = shape_run(shape);
-        cursor->visit(cursor, &run, stretch->offset + shape->inner->offset, stretch->position);
+        cursor->visit(cursor, &run, range->offset + shape->inner->offset, range->position);
     } else {
-        walk_copies(cursor, shape->inner, shape->stride, shape->indices, stretch);
+        walk_copies(cursor, shape->inner, shape->stride, shape->indices, range);
     }
 }
 
-static void stretch_advance(struct byte_range *stretch, int64_t bytes)
+static void range_advance(struct byte_range *range, int64_t bytes)
 {
-    stretch->from += bytes;
-    stretch->position += bytes;
-    stretch->bytes -= bytes;
+    range->from += bytes;
+    range->position += bytes;
+    range->bytes -= bytes;
 }
 
 /* Turns each block of one copy into a run through that block of many copies. */
@@ -128,7 +127,7 @@ static void walk_copies(struct cursor *cursor, const struct shape *inner, int64_
             walk(cursor, inner,
                  &(struct byte_range){within, bytes, offset + run_place(&copies, 0),
                                       rest->position});
-        stretch_advance(rest, bytes);
+        range_advance(rest, bytes);
         copy += max64(count, 1);
     }
 }
@@ -167,7 +166,7 @@ static void walk_spans(struct cursor *cursor, const struct shape *shape, struct 
         struct byte_range part = {rest->from - span_start(shape, i) * unit,
                                   min64(rest->bytes, span_start(shape, i + 1) * unit - rest->from),
                                   rest->offset + place, rest->position};
-        stretch_advance(rest, part.bytes);
+        range_advance(rest, part.bytes);
         if (is_sequence)
             walk(cursor, &shape->inner[i], &part);
         else if (is_dense)
@@ -184,7 +183,7 @@ OUT_OF_LINE void cursor_walk(struct cursor *cursor, const struct shape *shape, i
         walk(cursor, shape, &(struct byte_range){.from = from, .bytes = bytes});
 }
 
-/* ---- Packs and reduces shapes: the visitor that hands each run to a kernel ---- */
+/* ---- The visitors that pack, reduce and fold ---- */
 
 /* Prefetching pays where one index is on average FAR_LEAP bytes from the next. Over narrow
    blocks the processor runs far enough ahead by itself. */
@@ -214,8 +213,8 @@ static bool run_is_far_flung(const struct run *run)
     return leaps / LEAP_SAMPLES * llabs(run->stride) > FAR_LEAP;
 }
 
-__attribute__((noinline)) static void
-run_move_prefetching(const struct kernel *kernel, char *memory, char *packed, const struct run *run)
+OUT_OF_LINE static void run_move_prefetching(const struct kernel *kernel, char *memory,
+                                             char *packed, const struct run *run)
 {
     struct run batch = *run;
     for (int64_t done = 0, fetched = 0; done < run->count; done += batch.count) {

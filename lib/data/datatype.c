@@ -1,6 +1,7 @@
 /* Makes the layouts of derived datatypes, and caches each as an attribute of its type: handles are
  * reused, so they cannot be the key. */
 #include "data/datatype.h"
+
 #include "host/host.h"
 #include "util/error.h"
 #include "util/handle_cache.h"

@@ -78,7 +78,7 @@ int basic_get(MPI_Datatype type, enum family family, const struct layout **layou
 
 const char *basic_name(const struct layout *layout);
 
-/* ---- Flattens an MPI datatype into a shape ---- */
+/* ---- Flattening ---- */
 
 /* Owns the memory that the shapes of one datatype point to. All zeros is empty. */
 struct arena {

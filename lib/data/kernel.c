@@ -1,11 +1,14 @@
-/* The kernels that only copy: into memory for MPI_REPLACE, and out of it to pack. */
+/* The kernels, and the choice of an instruction set. */
 #include "data/kernel.h"
+
 #include "data/kernel_table.h"
 #include "data/reduce.h"
 #include "util/settings.h"
 
 #include <pthread.h>
 #include <string.h>
+
+/* ---- Copying: into memory for MPI_REPLACE, and out of it to pack ---- */
 
 /* Entries of 1, 2, 3, 4 and 6 values of 1, 2, 4 and 8 bytes. */
 #define USUAL_SIZES(X, STEP)                                                                       \
@@ -65,7 +68,7 @@ void run_pack(const char *memory, char *packed, const struct run *run)
 
 const struct kernel copy_kernel = {.block = copy_block, .run = copy_run, .width = 1};
 
-/* Generates a kernel from each row of the table, and picks the instruction set.
+/* ---- A kernel for each row of the table ----
  *
  * A row's formula is written once. A vector kernel applies it to whole registers, padded with zeros
  * where a block ends; the others have one copy of it in all. So no result depends on position. */
@@ -168,8 +171,7 @@ enum { ALIGN_MIN = 1024 };
         COMBINE_REST(type, FORMULA, 2);                                                            \
         COMBINE_REST(type, FORMULA, 1);                                                            \
     }                                                                                              \
-    __attribute__((noinline)) static void name##_base(char *memory, const char *packed,            \
-                                                      int64_t bytes)                               \
+    OUT_OF_LINE static void name##_base(char *memory, const char *packed, int64_t bytes)           \
     {                                                                                              \
         name##_step(memory, packed, bytes);                                                        \
     }                                                                                              \
@@ -195,8 +197,7 @@ enum { ALIGN_MIN = 1024 };
 
 /* Makes a kernel of name##_one, which combines one value. */
 #define KERNEL_BY_VALUES(name, WIDTH, OVERHANG)                                                    \
-    __attribute__((noinline)) static void name##_run(char *memory, const char *packed,             \
-                                                     const struct run *run)                        \
+    OUT_OF_LINE static void name##_run(char *memory, const char *packed, const struct run *run)    \
     {                                                                                              \
         const struct run each = *run;                                                              \
         for (int64_t i = 0; i < each.count; i++) {                                                 \
@@ -243,8 +244,8 @@ enum { ALIGN_MIN = 1024 };
     KERNEL_BY_VALUES(name, sizeof(name##_value) + sizeof(name##_index),                            \
                      offsetof(name##_pair, index) - sizeof(name##_value))
 
-__attribute__((noinline)) static void
-run_by_blocks(char *memory, const char *packed, const struct run *run, const struct kernel *kernel)
+OUT_OF_LINE static void run_by_blocks(char *memory, const char *packed, const struct run *run,
+                                      const struct kernel *kernel)
 {
     void (*const block)(char *, const char *, int64_t) = kernel->block;
     EACH_BLOCK(block, each.bytes, 1);

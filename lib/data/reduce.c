@@ -1,6 +1,6 @@
-/* Reducers: checks an op against a datatype, and sends data to its kernel or to MPI_Reduce_local.
- */
+/* Checks an op against a datatype, and sends data to its kernel or to MPI_Reduce_local. */
 #include "data/reduce.h"
+
 #include "data/cursor.h"
 #include "data/datatype.h"
 #include "host/hook.h"
@@ -12,7 +12,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Scratch for a shape whose few blocks lie terabytes apart, as from MPI_BOTTOM. The address space
+/* ---- Islands ----
+ *
+ * Scratch for a shape whose few blocks lie terabytes apart, as from MPI_BOTTOM. The address space
  * may have no gap that wide, so only the islands around the blocks are mapped. */
 
 enum { ISLANDS_MAX = 256 };
@@ -103,10 +105,10 @@ static void islands_unmap(const struct islands *islands)
     unmap_first(islands, islands->count);
 }
 
-/* Reduces through MPI_Reduce_local. Under the lock, inside a user's call. */
-
-/* Hands MPI_Reduce_local whole, aligned elements in the user's layout, a bounded batch at a time.
- */
+/* ---- MPI_Reduce_local ----
+ *
+ * It gets whole, aligned elements in the user's layout, a bounded batch at a time. Under the lock,
+ * inside a user's call. */
 
 /* A batch covers about BATCH_BYTES, or is one element. The lock guards the scratch, of which only
    the pages that a layout names are ever touched. */
@@ -283,7 +285,7 @@ static int reduce_local_values(MPI_Op op, const struct view *view, int64_t from,
     return values.error;
 }
 
-/* ---- Checks an op against a datatype, and sends data to its kernel or to MPI ---- */
+/* ---- Reducers ---- */
 
 #define OP_NAME(name) "MPI_" #name,
 static const char *const op_names[] = {OPS(OP_NAME)};

@@ -192,7 +192,7 @@ void sink_take(struct sink *sink, struct spill *spill, bool may_call_mpi)
 
 /* What is still split once everything was fed is the unit that the message ends in, or lost a
    part to an error. */
-__attribute__((noinline)) static void sink_finish_held(struct sink *sink, bool may_call_mpi)
+OUT_OF_LINE static void sink_finish_held(struct sink *sink, bool may_call_mpi)
 {
     sink_drain(sink, may_call_mpi);
     if (sink->spill.first || sink_reach(sink, may_call_mpi) == 0)

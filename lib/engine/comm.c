@@ -1,5 +1,6 @@
-/* What Accrue knows about one of the user's communicators. */
+/* What Accrue knows about one of the user's communicators, and its team. */
 #include "engine/comm.h"
+
 #include "engine/channel.h"
 #include "engine/progress.h"
 #include "host/host.h"
@@ -143,7 +144,7 @@ int communicator_raise(const struct communicator *communicator, const char *call
     return code;
 }
 
-/* ---- A team is a communicator's processes and the ways to reach them ---- */
+/* ---- Teams ---- */
 
 /* Not MPI_Comm_dup, which would run the user's attribute callbacks. */
 static int make_private(const struct communicator *communicator, MPI_Comm *private)

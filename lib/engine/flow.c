@@ -1,7 +1,5 @@
 /* The engine's state for one peer. */
 #include "engine/flow.h"
-#include "engine/packet.h"
-#include "engine/progress.h"
 
 #include <stdlib.h>
 

@@ -73,7 +73,7 @@ bool flows_disconnect(void);
 void flow_on_failure(struct peer *peer);
 void flows_free(void);
 
-/* A region is memory from Accrue_Alloc_shared, which the node's other ranks can read in place. */
+/* ---- Regions: memory from Accrue_Alloc_shared, which the node's ranks read in place ---- */
 
 /* A place in one process's part of a region, in terms that another process can use. */
 struct region_address {
@@ -90,7 +90,7 @@ bool region_locate(const char *block, int64_t bytes, uint64_t reader,
 /* NULL unless the bytes lie wholly in `owner`'s part of a region. */
 const char *region_resolve(const struct region_address *address, int64_t bytes, uint64_t owner);
 
-/* What sends and receives do with packets and failures. Inside the engine, under the lock. */
+/* ---- What sends and receives do with packets and failures, under the lock ---- */
 
 /* Sends one packet of one of the flow's sends. False if there is no room. */
 bool send_step(struct flow *flow);

@@ -22,8 +22,8 @@ extern int64_t engine_active_count;
 /* For a user's call, without the lock: no other thread can be changing a user's array. */
 bool engine_is_left_alone(void);
 
-/* The part of those that only a user's call can do. It may be read without the lock. While it is
-   above zero, a wait on the host MPI must test instead, and call engine_serve between tests. */
+/* The part of that count which only a user's call can do. It may be read without the lock. While it
+   is above zero, a wait on the host MPI must test instead, and call engine_serve between tests. */
 extern _Atomic int64_t engine_caller_count;
 void engine_serve(struct wait *wait);
 
@@ -56,7 +56,7 @@ void work_schedule_for_caller(struct pending_work *work);
 /* For the helper: some work that it can run is pending. */
 bool work_is_pending(void);
 
-/* The helper thread makes progress while the application is elsewhere. It never calls MPI. */
+/* ---- The helper thread, which works while the application is elsewhere, without MPI ---- */
 
 /* Both without the lock. Starting gives the epoll set that the helper sleeps on. */
 int helper_start(int *watch_fd);
@@ -71,8 +71,7 @@ void helper_note_work(void);
 /* Under the lock: the application is leaving. The helper looks in soon if `urgent`. */
 void helper_cover(bool urgent);
 
-/* Starting the engine, on a process's first channel, and stopping it in MPI_Finalize. Without the
- * lock. */
+/* ---- The start, on a process's first channel, and the stop; without the lock ---- */
 
 /* Local. Does nothing the second time. */
 int engine_start(void);

@@ -1,6 +1,6 @@
-/* Requests: advancing them, and waiting for one. */
+/* Requests of every kind: advancing them, and waiting for them. */
 #include "engine/request.h"
-#include "engine/progress.h"
+
 #include "host/host.h"
 #include "util/base.h"
 #include "util/error.h"
@@ -24,7 +24,7 @@ void request_advance(struct Accrue_Request_s *request)
     request->advancing = false;
 }
 
-/* For a wait on several requests: whether it has been idle so long that each should be asked,
+/* Whether a wait has been idle so long that its requests should be asked,
    without the lock, to explain itself. `next_check` starts at 0. At most one ever does, in a
    process. */
 static bool request_stall_is_due(const struct wait *wait, int64_t *next_check)
@@ -78,8 +78,9 @@ void status_set_empty(MPI_Status *status)
         status->MPI_ERROR = MPI_SUCCESS;
 }
 
-/* The public wait and test calls, for requests of every kind. A request is first settled, which
- * takes the lock, and then finished, which may call MPI. */
+/* ---- The public wait and test calls ----
+ *
+ * A request is first settled, which takes the lock, and then finished, which may call MPI. */
 
 /* A test takes what has arrived, but returns even if a peer never stops sending. */
 enum { TEST_PASSES = 64 };

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-/* ---- The public calls that make, change and free a halo ---- */
+/* ---- Making, changing and freeing ---- */
 
 /* What the four constructors do before and after making the plan. */
 struct creation {
@@ -154,7 +154,7 @@ int Accrue_Halo_free(Accrue_Halo *halo)
     return MPI_SUCCESS;
 }
 
-/* ---- The public calls that exchange: they check their arguments and choose a schedule ---- */
+/* ---- Exchanging: check the arguments, and choose a schedule ---- */
 
 enum direction { ACCUMULATE, UPDATE };
 

@@ -1,14 +1,14 @@
 /* Runs an exchange: binds a schedule to arrays, takes its steps in order, and reports errors. */
 #include "halo/exchange.h"
-#include "halo/plan.h"
+
 #include "util/pool.h"
 
 #include <inttypes.h>
 
-/* Deciding when each step of an exchange may change the arrays. Under the lock. */
-
-/* The order of an exchange. A step's sink is opened once the earlier steps that it may collide with
- * are done, and nothing that it would change is still to be sent. What comes sooner is spilled. */
+/* ---- The order of the steps ----
+ *
+ * A step's sink is opened once the earlier steps that it may collide with are done, and nothing
+ * that it would change is still to be sent. What comes sooner is spilled. Under the lock. */
 
 static struct exchange *exchange_of(struct Accrue_Request_s *request)
 {
@@ -168,8 +168,7 @@ static void steps_commit(struct Accrue_Request_s *request)
     request_advance(request);
 }
 
-/* Starting and finishing an exchange: binding a schedule to arrays, and reporting what went wrong.
- */
+/* ---- Starting and finishing ---- */
 
 static void exchange_bind_source(const struct exchange *exchange, struct slice slice,
                                  void *const arrays[], struct source *source)
@@ -372,7 +371,7 @@ static const struct request_kind EXCHANGE_KIND = {.advance = steps_advance,
                                                   .finish = exchange_finish};
 
 /* Folds the periodic axes in what is to be sent, and gives the arrays that then hold it. */
-OUT_OF_LINE static void *const *exchange_periodic_axis(struct exchange *exchange,
+OUT_OF_LINE static void *const *exchange_fold_periodic(struct exchange *exchange,
                                                        const struct periodic_axes *periodic)
 {
     struct operands *operands = exchange->operands;
@@ -413,7 +412,7 @@ static bool exchange_begin(struct exchange *exchange, bool blocks)
     exchange->first_step = in_place ? schedule->copy_steps : 0;
     steps_init(exchange);
     void *const *sent =
-        plan->periodic ? exchange_periodic_axis(exchange, plan->periodic) : operands->from;
+        plan->periodic ? exchange_fold_periodic(exchange, plan->periodic) : operands->from;
     exchange_start_sends(exchange, sent, keep && !shadowed);
     exchange_bind_steps(exchange, exchange->first_step, schedule->copy_steps, operands->from, keep);
     exchange_bind_steps(exchange, schedule->copy_steps, schedule->nsteps, sent, keep && !shadowed);

@@ -361,21 +361,21 @@ static int periodic_find_shared(struct periodic_axes *periodic, const struct tup
 struct walk {
     const struct block *mine, *theirs;
     int64_t my_strides[GRID_AXES_MAX]; /* by axis */
-    int last_periodic_axis;            /* the last level at which my block meets itself, or -1 */
+    int last_periodic;                 /* the last level at which my block meets itself, or -1 */
     struct tuples *copies;             /* my first copy's index, the copy's rank and its index */
 };
 
 static void walk_init(struct walk *walk, const struct block *mine, struct tuples *copies)
 {
-    *walk = (struct walk){.mine = mine, .last_periodic_axis = -1, .copies = copies};
+    *walk = (struct walk){.mine = mine, .last_periodic = -1, .copies = copies};
     int64_t stride = 1;
     for (int level = GRID_AXES_MAX - 1; level >= 0; level--) {
         const int d = block_axis_at(mine, level);
         walk->my_strides[d] = stride;
         stride *= mine->axes[d].size;
-        if (walk->last_periodic_axis < 0 && mine->axes[d].period > 0 &&
+        if (walk->last_periodic < 0 && mine->axes[d].period > 0 &&
             mine->axes[d].size > mine->axes[d].period)
-            walk->last_periodic_axis = level;
+            walk->last_periodic = level;
     }
 }
 
@@ -384,13 +384,13 @@ static void walk_init(struct walk *walk, const struct block *mine, struct tuples
 // NOLINTNEXTLINE(misc-no-recursion): one call for each axis
 static int walk_level(const struct walk *walk, int level, int64_t head, int64_t index, bool at_head)
 {
-    if (at_head && level > walk->last_periodic_axis)
+    if (at_head && level > walk->last_periodic)
         return MPI_SUCCESS;
     if (level == GRID_AXES_MAX)
         return tuples_add(walk->copies, head, walk->theirs->rank, (int)index);
     const int d = block_axis_at(walk->theirs, level);
     const struct axis *theirs = &walk->theirs->axes[d], *mine = &walk->mine->axes[d];
-    const int64_t first = at_head && level == walk->last_periodic_axis ? mine->period : 0;
+    const int64_t first = at_head && level == walk->last_periodic ? mine->period : 0;
     for (int64_t offset = axis_next_shared(theirs, mine, first); offset < theirs->size;
          offset = axis_next_shared(theirs, mine, offset + 1)) {
         const int64_t my_offset = axis_offset(mine, theirs->start + offset);

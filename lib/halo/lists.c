@@ -73,7 +73,7 @@ static int indices_check(const int indices[], int first, int end, const char *na
     return MPI_SUCCESS;
 }
 
-/* Plans from lists that both sides know: checking the lists, and that the two sides agree. */
+/* ---- Lists that both sides know, and must agree on ---- */
 
 static const struct side_names {
     const char *count, *ranks, *offsets, *indices;
@@ -209,7 +209,7 @@ int plan_from_lists(struct plan *plan, const struct team *team, int code,
     return code;
 }
 
-/* Plans from ghosts that know their owners: each owner is told which of its entries they are. */
+/* ---- Ghosts: each owner is told which of its entries they are ---- */
 
 /* Ghosts with one owner side by side. Codes mostly give them so, and then nothing is copied. */
 struct grouping {

@@ -1,17 +1,21 @@
-/* Which steps of a schedule may collide with each other, or with what is sent.
- *
- * The bounds of the lists give a safe answer at no cost. Where they say that what is sent may also
- * be written, everything that arrives early has to be spilled. Lists that are long and used more
- * than once are therefore worth an exact look at their entries, which often shows that they are
- * apart after all, or simply the same. */
+/* A plan's memory, and which steps of its schedules may collide. */
 #include "halo/plan.h"
-#include "util/base.h"
+
 #include "util/error.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* ---- Overlap ----
+ *
+ * Which steps of a schedule may collide with each other, or with what is sent.
+ *
+ * The bounds of the lists give a safe answer at no cost. Where they say that what is sent may also
+ * be written, everything that arrives early has to be spilled. Lists that are long and used more
+ * than once are therefore worth an exact look at their entries, which often shows that they are
+ * apart after all, or simply the same. */
 
 /* The exact overlap takes a byte for each index within the bounds. */
 enum { EXACT_OVERLAP_RUN = 2, EXACT_OVERLAP_ENTRIES_MIN = 512, EXACT_OVERLAP_BYTES_AN_ENTRY = 256 };
@@ -119,7 +123,7 @@ static int overlap_find_message(const struct overlap *overlap, const struct inde
     return FOLLOWS_NOTHING;
 }
 
-static void overlap_take(const struct overlap *overlap)
+static void overlap_find(const struct overlap *overlap)
 {
     struct schedule *schedule = overlap->schedule;
     for (int i = 0; i < schedule->nsends; i++)
@@ -151,7 +155,7 @@ void schedule_find_exact_overlap(struct schedule *schedule, const struct index_l
     const struct overlap overlap = {schedule, lists, calloc((size_t)(all.max - all.min + 1), 1),
                                     all.min};
     if (overlap.marks)
-        overlap_take(&overlap);
+        overlap_find(&overlap);
     free(overlap.marks);
 }
 

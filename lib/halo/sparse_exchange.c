@@ -1,5 +1,6 @@
 /* The sparse exchange, and the arrays of tuples that it carries. */
 #include "halo/sparse_exchange.h"
+
 #include "util/base.h"
 #include "util/wait.h"
 

@@ -1,4 +1,4 @@
-/* Tuples are the small records from which plans are worked out. They sort in linear time. */
+/* The sparse exchange from which plans are worked out, and the tuples that it carries. */
 #ifndef ACCRUE_HALO_SPARSE_EXCHANGE_H
 #define ACCRUE_HALO_SPARSE_EXCHANGE_H
 
@@ -7,6 +7,8 @@
 
 #include <stddef.h>
 #include <stdint.h>
+
+/* ---- Tuples: small records, which sort in linear time ---- */
 
 /* Each user says what `key` and `value` mean. */
 struct tuple {

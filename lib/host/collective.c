@@ -4,7 +4,6 @@
 #include "util/wait.h"
 
 #include <accrue.h>
-#include <limits.h>
 #include <stdio.h>
 
 int host_wait(MPI_Request *request, MPI_Status *status, const _Atomic int64_t *activity)

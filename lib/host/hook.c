@@ -5,7 +5,6 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <mpi.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -1,10 +1,9 @@
 /* The host MPI: which one is running, what it gets wrong, and its error handlers. */
 #include "host/host.h"
+
 #include "util/base.h"
-#include "util/error.h"
 
 #include <accrue.h>
-#include <stdatomic.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-/* The summary that ACCRUE_STATS prints at the end of a job. */
+/* Start-up on first use, and the end in MPI_Finalize: the summary of ACCRUE_STATS, and clean-up. */
 #include "host/host.h"
 #include "util/base.h"
 #include "util/error.h"
@@ -14,6 +14,8 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+
+/* ---- The summary ---- */
 
 /* A rank may never join in: it has no hook in MPI_Finalize if it never called Accrue, and another
    library's clean-up may be holding it up until this rank gets there too. */
@@ -96,7 +98,7 @@ static void summary_print(void)
     }
 }
 
-/* ---- Start-up on first use, and clean-up inside MPI_Finalize ---- */
+/* ---- Start-up and clean-up ---- */
 
 enum phase { NOT_BEGUN, RUNNING, ENDED };
 

@@ -1,5 +1,6 @@
 /* The origin's side: makes updates into records, and sends them. */
 #include "rma/origin.h"
+
 #include "engine/packet.h"
 #include "transport/transport.h"
 #include "util/pool.h"
@@ -7,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* Cuts an update into records, between elements, so that each packet can be applied by itself. */
+/* ---- Records, cut between elements so that each packet can be applied by itself ---- */
 
 enum {
     RECORD_BYTES = sizeof(struct record),
@@ -189,7 +190,7 @@ OUT_OF_LINE int update_apply_here(struct update update, const struct window_memo
     return applied ? MPI_SUCCESS : error_set(MPI_ERR_INTERN, "an update left the window");
 }
 
-/* Sends updates: short ones gathered into batches, long blocks straight from the origin. */
+/* ---- Links: short updates go in batches, and long blocks straight from the origin ---- */
 
 /* While updates are streaming out, unfilled batches are sent this often, and no oftener. */
 enum { BATCH_DELAY = 250 * MICROSECOND };

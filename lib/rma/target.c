@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-/* ---- Checks records and reduces them into a window's memory ---- */
+/* ---- Records ---- */
 
 /* Indices arrive unaligned, so they are copied out, this many at a time. */
 enum { INDEX_GROUP = 512 };
@@ -132,7 +132,9 @@ FLATTEN bool memory_apply_records(const struct window_memory *memory, const char
     return true;
 }
 
-/* Takes a window's packets as they arrive, on any thread. Each is applied at once, which keeps
+/* ---- Packets ----
+ *
+ * They are taken as they arrive, on any thread. Each is applied at once, which keeps
  * updates in order and atomic, and leaves it to the transport to hold a fast origin back. */
 
 static bool window_apply(const struct window *window, const struct header *header,

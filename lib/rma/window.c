@@ -1,8 +1,7 @@
-/* Keeps the attached windows: finds them by handle, and lets go of them however they end. */
+/* Attaches windows, finds them by handle, and lets go of them however they end. */
 #include "rma/window.h"
+
 #include "data/kernel.h"
-#include "engine/progress.h"
-#include "engine/watch.h"
 #include "host/collective.h"
 #include "host/hook.h"
 #include "host/host.h"
@@ -11,7 +10,6 @@
 #include "util/error.h"
 #include "util/handle_cache.h"
 
-#include <accrue.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -20,8 +18,7 @@ static struct handle_cache recent;
 static struct list windows = LIST_INITIALIZER(windows); /* under the lock, oldest first */
 static _Atomic int window_key = MPI_KEYVAL_INVALID;
 
-/* For a window that is not attached, the first gives NULL and the second an error. Without the
-   lock. */
+/* Gives NULL for a window that is not attached. */
 static int window_look_up(MPI_Win win, struct window **window)
 {
     if (win == MPI_WIN_NULL)
@@ -198,7 +195,7 @@ int Accrue_Win_detach(MPI_Win win)
     return error_raise_win(win, __func__, code);
 }
 
-/* ---- Accrue_Win_attach: checks an MPI window, and learns what every rank exposes in it ---- */
+/* ---- Attaching: check the window, and learn what every rank exposes ---- */
 
 /* MPI gives the base itself, and the address of any other attribute. */
 static int win_get(MPI_Win win, int key, void *pointer)

@@ -101,6 +101,7 @@ static inline const struct window_share *window_share(const struct window *windo
     return window->shares ? &window->shares[rank] : &window->own;
 }
 
+/* Without the lock. A window that is not attached is an error. */
 int window_find(MPI_Win win, struct window **window);
 
 static inline int window_check_target(const struct window *window, int target)

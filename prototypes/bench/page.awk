@@ -1,8 +1,6 @@
 # awk -F, -f page.awk performance.csv performance.md
 # Prints the page with its tables made anew from the rows. A table stands between "<!-- end -->" and
-# the marker before it, which is "<!-- table SUITE... -->" or "<!-- losses -->".
-
-BEGIN { LOSS = 0.9 }
+# the marker before it, which is "<!-- table SUITE... -->".
 
 # Numbers the names of a list in the order of their first appearance.
 function enlist(list, name) {
@@ -20,19 +18,6 @@ function gain_add(line, column,    key) {
         worst[key] = $12
     logarithms[key] += log($12)
     cell[key] = figure(exp(logarithms[key] / cases[key])) " (" figure(worst[key]) ")"
-}
-
-function loss_add(    key) {
-    key = $3 ": " $8
-    enlist("losses", key)
-    compared[key]++
-    if ($12 >= LOSS)
-        return
-    losses[key, $2]++
-    if (!(key in lowest) || $12 < lowest[key]) {
-        lowest[key] = $12
-        where[key] = ($4 == $3 ? "" : $4 ", ") $5 ($7 == "huge" ? ", huge pages" : "") " | " column
-    }
 }
 
 # A time to set up is shown for the smallest case and the largest.
@@ -70,17 +55,6 @@ function table_print(suites,    names, n, s, c, k, line, text, rule, shown) {
     }
 }
 
-function losses_print(    k, key) {
-    print "| suite: contender | cases | gain below " LOSS ": in shared memory | over TCP | worst case | on |"
-    print "|:--|--:|--:|--:|:--|:--|"
-    for (k = 1; k <= size["losses"]; k++) {
-        key = item["losses", k]
-        if (key in where)
-            printf "| %s | %d | %d | %d | %s |\n", key, compared[key], losses[key, "shm"],
-                   losses[key, "tcp"], where[key]
-    }
-}
-
 NR == FNR && FNR > 1 {
     column = $1 ($2 == "tcp" ? ", TCP" : "")
     enlist("columns", column)
@@ -89,7 +63,7 @@ NR == FNR && FNR > 1 {
         line = $8 ", µs"
     else if ($3 == "memory")
         line = ($4 == "set-up" ? "" : $4 ", ") $8 ", MiB"
-    else if ($11 == "")
+    else if ($11 == "" || ($8 == "shared" && $11 == "baseline"))
         next
     else
         line = ($3 != "exchange" ? $4 : $7 " pages") ", " $8 ($11 == "baseline" ? "" : " over " $11)
@@ -98,12 +72,9 @@ NR == FNR && FNR > 1 {
         value_add(line, column)
     else
         gain_add(line, column)
-    if ($11 == "baseline")
-        loss_add()
 }
 
 NR == FNR { next }
 $0 == "<!-- end -->" { inside = 0 }
 !inside
 /^<!-- table .* -->$/ { inside = 1; table_print(substr($0, 12, length($0) - 15)) }
-$0 == "<!-- losses -->" { inside = 1; losses_print() }
