@@ -205,7 +205,7 @@ struct mover {
  */
 static bool run_is_far_flung(const struct run *run)
 {
-    if (!run->indices || run->count < 2 * PREFETCH_AHEAD || run->bytes <= NARROW_MAX)
+    if (run->count < 2 * PREFETCH_AHEAD || run->bytes <= NARROW_MAX)
         return false;
     int64_t leaps = 0;
     for (int64_t i = run->count / 2; i < run->count / 2 + LEAP_SAMPLES; i++)
@@ -254,7 +254,7 @@ void run_reduce(const struct kernel *kernel, char *memory, const char *packed,
 {
     if (run->count == 1 && !run->indices)
         kernel->block(memory, packed, run->bytes);
-    else if (unlikely(run_is_far_flung(run)))
+    else if (unlikely(run->indices && run_is_far_flung(run)))
         run_move_prefetching(kernel, memory, address_add(packed, 0), run);
     else if (run->indices && run->count * run->step > PACKED_AHEAD)
         run_reduce_ahead(kernel, memory, packed, run);
@@ -271,7 +271,7 @@ static void mover_visit(struct cursor *cursor, const struct run *run, int64_t of
         run_reduce(mover->kernel, memory, packed, run);
     else if (run->count == 1 && !run->indices)
         memcpy(packed, memory, (size_t)run->bytes);
-    else if (unlikely(run_is_far_flung(run)))
+    else if (unlikely(run->indices && run_is_far_flung(run)))
         run_move_prefetching(NULL, memory, packed, run);
     else
         run_pack(memory, packed, run);

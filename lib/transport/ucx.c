@@ -147,7 +147,7 @@ static void ucx_commit(struct peer *peer, const struct header *header, int64_t b
 }
 
 static bool ucx_send_zcopy(struct peer *peer, const struct header *header, const char *data,
-                     int64_t bytes, struct zcopy *zcopy)
+                           int64_t bytes, struct zcopy *zcopy)
 {
     struct parcel *parcel = parcel_take(container_of(peer, struct ucx_peer, peer), 0);
     if (!parcel)

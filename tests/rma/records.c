@@ -116,7 +116,7 @@ static void expect_cuts_between_elements(MPI_Datatype type)
     if (!EXPECT_OK(lifetime_begin()) || !EXPECT_OK(layout_get(type, "type", &view.layout)))
         return;
     struct update whole = {
-        .origin = view, .bytes = view_bytes(&view), .grain = update_grain(view.layout)};
+        .origin = &view, .bytes = view_bytes(&view), .grain = update_grain(view.layout)};
     update_set_shape(&whole, view_shape(&view, view.layout->shape, levels));
     const int64_t least = update_least_room(&whole);
     for (int64_t room = least; room < least + 200; room++) {
