@@ -8,7 +8,7 @@ OUT_OF_LINE void table_grow(struct table *table)
     struct list *old = table->bins;
     const size_t old_count = old ? (size_t)1 << table->bits : 0;
     const int bits = old ? table->bits + 2 : TABLE_FIRST_BITS;
-    struct list *bins = old ? malloc(sizeof *bins << bits) : table->first_bins;
+    struct list *bins = old ? calloc((size_t)1 << bits, sizeof *bins) : table->first_bins;
     if (!bins)
         return;
     for (size_t i = 0; i < (size_t)1 << bits; i++)
