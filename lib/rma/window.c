@@ -57,6 +57,7 @@ int window_check_counter(int counter)
 
 static void window_serve(struct window *window)
 {
+    watch_begin_writing(&window->writer, watch_span(window->memory.base, 0, window->memory.bytes));
     engine_enter();
     links_open(window);
     window->service.arrive = window_arrive;
@@ -65,7 +66,6 @@ static void window_serve(struct window *window)
     engine_active_count++;
     engine_leave();
     engine_retain();
-    watch_begin_writing(&window->writer, watch_span(window->memory.base, 0, window->memory.bytes));
 }
 
 static void window_withdraw(struct window *window)

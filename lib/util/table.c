@@ -11,14 +11,14 @@ OUT_OF_LINE void table_grow(struct table *table)
     struct list *bins = old ? calloc((size_t)1 << bits, sizeof *bins) : table->first_bins;
     if (!bins)
         return;
-    for (size_t i = 0; i < (size_t)1 << bits; i++)
-        list_init(&bins[i]);
     table->bins = bins;
     table->bits = bits;
     for (size_t i = 0; i < old_count; i++)
-        list_for_each (link, &old[i])
-            list_append(&bins[hash_bits(container_of(link, struct table_entry, link)->key, bits)],
-                        link);
+        while (old[i].next && !list_is_empty(&old[i])) {
+            struct table_entry *entry = container_of(old[i].next, struct table_entry, link);
+            list_remove(&entry->link);
+            list_append(table_bin(table, entry->key), &entry->link);
+        }
     if (old != table->first_bins)
         free(old);
 }

@@ -27,7 +27,10 @@ static inline struct list *table_bin(struct table *table, uint64_t key)
 {
     if (unlikely(!table->bins))
         table_grow(table);
-    return &table->bins[hash_bits(key, table->bits)];
+    struct list *bin = &table->bins[hash_bits(key, table->bits)];
+    if (unlikely(!bin->next)) /* never used */
+        list_init(bin);
+    return bin;
 }
 
 static inline void table_add(struct table *table, struct table_entry *entry, uint64_t key)
