@@ -96,9 +96,13 @@ static void read_job(int count, char *const words[])
     }
 #ifndef HAVE_UCX
     if (harness.route == ROUTE_TCP || harness.route == ROUTE_NODES) {
-        const char *rank = getenv(getenv("PMI_RANK") ? "PMI_RANK" : "OMPI_COMM_WORLD_RANK");
-        if (!rank || strcmp(rank, "0") == 0)
+        /* MPICH's mpiexec can die of SIGPIPE if its ranks exit without starting MPI. */
+        unsetenv("UCX_TLS");
+        MPI_Init(NULL, NULL);
+        MPI_Comm_rank(MPI_COMM_WORLD, &harness.rank);
+        if (harness.rank == 0)
             puts("tally: 0 passed, 0 failed, 1 skipped (a whole job, in a build without UCX)");
+        MPI_Finalize();
         exit(EXIT_SUCCESS);
     }
 #endif
