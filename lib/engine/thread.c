@@ -20,6 +20,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -28,6 +29,7 @@ enum {
     URGENT_PERIOD = 500 * MICROSECOND,
     LAZY_PERIOD = 10 * MILLISECOND,
     LINGER = 50 * MICROSECOND, /* after work, in case more follows */
+    SPARE_SPACE = 4 * MIB,
     TIMER_EVENT = 1
 };
 
@@ -172,7 +174,12 @@ static int create_thread(void)
     for (int i = 0; i < COUNT_OF(faults); i++)
         sigdelset(&all, faults[i]);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int error = pthread_create(&thread, NULL, helper_main, NULL);
+    /* Its stack must not take the last of a limited address space: MPICH 5 crashes without any. */
+    void *spare = mmap(NULL, SPARE_SPACE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const int error =
+        spare == MAP_FAILED ? errno : pthread_create(&thread, NULL, helper_main, NULL);
+    if (spare != MAP_FAILED)
+        munmap(spare, SPARE_SPACE);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
 }

@@ -163,7 +163,7 @@ bool error_intercept_for(struct interception *interception, MPI_Comm comm, bool 
     if (host.raises_on_world && by_request)
         comm = MPI_COMM_WORLD;
     else if (host.raises_on_self && by_request && has_one_process)
-        comm = handler_owner(MPI_COMM_SELF, &kind);
+        comm = MPI_COMM_SELF; /* no call tells whether it is fatal itself, or borrows a handler */
     else if (!host.forgets_errors || comm == MPI_COMM_NULL ||
              (comm = handler_owner(comm, &kind), kind != HANDLER_USERS))
         return false;
