@@ -26,6 +26,7 @@ OUT_OF_LINE static void communicator_free(struct communicator *communicator)
 {
     if (communicator->channel)
         channel_release(communicator->channel);
+    free((void *)communicator->habits);
     free(communicator);
 }
 

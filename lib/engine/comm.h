@@ -18,9 +18,10 @@ struct communicator {
     int self;       /* the one that is this process, if any */
     int tag_max;
     bool is_inter;
-    bool was_fatal;          /* its error handler, when it was freed */
-    struct team *team;       /* made for its first channel */
-    struct channel *channel; /* if it came from Accrue_Comm_dup */
+    bool was_fatal;                 /* its error handler, when it was freed */
+    struct team *team;              /* made for its first channel */
+    struct channel *channel;        /* if it came from Accrue_Comm_dup */
+    _Atomic(atomic_uchar *) habits; /* the host route's notes on each peer, once it has any */
     struct list link;
 };
 

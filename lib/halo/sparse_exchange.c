@@ -249,7 +249,7 @@ static int sparse_move_items(struct sparse *sparse, const char *items, size_t it
                           TAG_ITEMS, comm, &sparse->requests[sparse->started++]));
     }
     while (sparse->finished < sparse->started)
-        TRY_MPI(host_wait(&sparse->requests[sparse->finished++], MPI_STATUS_IGNORE, NULL));
+        TRY(host_wait(&sparse->requests[sparse->finished++]));
     return MPI_SUCCESS;
 }
 

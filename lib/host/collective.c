@@ -6,51 +6,42 @@
 #include <accrue.h>
 #include <stdio.h>
 
-int host_wait(MPI_Request *request, MPI_Status *status, const _Atomic int64_t *activity)
+int host_wait(MPI_Request *request)
 {
-    int64_t seen = 0;
-    for (struct wait wait = {0};;) {
-        int done = 0;
-        const int code = MPI_Test(request, &done, status);
-        if (code != MPI_SUCCESS || done)
-            return code;
-        const int64_t before = seen;
-        seen = activity ? *activity : 0;
-        wait_pause(&wait, seen != before);
+    int done = 0;
+    for (struct wait wait = {0};; wait_pause(&wait, false)) {
+        TRY_MPI(MPI_Test(request, &done, MPI_STATUS_IGNORE));
+        if (done)
+            return MPI_SUCCESS;
     }
-}
-
-static int finish(MPI_Request *request)
-{
-    return CHECK_MPI(host_wait(request, MPI_STATUS_IGNORE, NULL));
 }
 
 int collective_barrier(MPI_Comm comm)
 {
     MPI_Request request;
     TRY_MPI(MPI_Ibarrier(comm, &request));
-    return finish(&request);
+    return host_wait(&request);
 }
 
 int collective_broadcast(void *data, size_t bytes, int root, MPI_Comm comm)
 {
     MPI_Request request;
     TRY_MPI(MPI_Ibcast(data, (int)bytes, MPI_BYTE, root, comm, &request));
-    return finish(&request);
+    return host_wait(&request);
 }
 
 int collective_allgather(const void *mine, void *all, size_t bytes, MPI_Comm comm)
 {
     MPI_Request request;
     TRY_MPI(MPI_Iallgather(mine, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, comm, &request));
-    return finish(&request);
+    return host_wait(&request);
 }
 
 int collective_allreduce(void *values, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
 {
     MPI_Request request;
     TRY_MPI(MPI_Iallreduce(MPI_IN_PLACE, values, count, type, op, comm, &request));
-    return finish(&request);
+    return host_wait(&request);
 }
 
 int collective_share_error(int code, MPI_Comm comm)

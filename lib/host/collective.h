@@ -12,9 +12,8 @@
 #include <limits.h>
 #include <stddef.h>
 
-/* MPI_Wait that gives way to other ranks, unless `activity` is given and keeps changing. It gives
-   MPI's own code. */
-int host_wait(MPI_Request *request, MPI_Status *status, const _Atomic int64_t *activity);
+/* MPI_Wait that gives way to other ranks. */
+int host_wait(MPI_Request *request);
 
 int collective_barrier(MPI_Comm comm);
 int collective_broadcast(void *data, size_t bytes, int root, MPI_Comm comm);

@@ -11,11 +11,15 @@
 #include <unistd.h>
 
 #if defined(__x86_64__)
-enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT };
+enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT, VARIABLE = R_X86_64_64 };
 #elif defined(__aarch64__)
-enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, ADDRESS_SLOT = R_AARCH64_GLOB_DAT };
+enum {
+    CALL_SLOT = R_AARCH64_JUMP_SLOT,
+    ADDRESS_SLOT = R_AARCH64_GLOB_DAT,
+    VARIABLE = R_AARCH64_ABS64
+};
 #else
-enum { CALL_SLOT = -1, ADDRESS_SLOT = -2 };
+enum { CALL_SLOT = -1, ADDRESS_SLOT = -2, VARIABLE = -3 };
 #endif
 
 static hook_function *look_up(void *scope, const char *name)
@@ -37,7 +41,7 @@ hook_function *hook_next(struct hook *hook)
 {
     hook_function *next = atomic_load_explicit(&hook->next, memory_order_relaxed);
     if (unlikely(!next)) {
-        next = look_up(RTLD_NEXT, hook->name);
+        next = look_up(hook->is_hidden ? RTLD_DEFAULT : RTLD_NEXT, hook->name);
         if (!next)
             next = look_up_in_library(hook);
         atomic_store_explicit(&hook->next, next, memory_order_relaxed);
@@ -79,9 +83,13 @@ static void object_redirect(const struct object *object, int table, int size,
     const Elf64_Rela *slots = object_table(object, table);
     for (size_t i = 0; i < object->entries[size] / sizeof *slots; i++) {
         const int64_t type = (int64_t)ELF64_R_TYPE(slots[i].r_info);
-        if ((type == CALL_SLOT || type == ADDRESS_SLOT) &&
-            strcmp(names + symbols[ELF64_R_SYM(slots[i].r_info)].st_name, hook->name) == 0)
-            object_store(object, object->base + slots[i].r_offset, hook->ours);
+        const uintptr_t slot = object->base + slots[i].r_offset;
+        if ((type != CALL_SLOT && type != ADDRESS_SLOT && type != VARIABLE) ||
+            strcmp(names + symbols[ELF64_R_SYM(slots[i].r_info)].st_name, hook->name) != 0)
+            continue;
+        /* A variable may have been given another value since it was linked. */
+        if (type != VARIABLE || *(hook_function **)slot == hook->next)
+            object_store(object, slot, hook->ours);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <mpi.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef void hook_function(void);
@@ -12,6 +13,7 @@ struct hook {
     const char *name;
     const char *library; /* the one whose function it is; NULL for the host MPI */
     hook_function *ours;
+    bool is_hidden; /* not exported, so only hook_enforce brings calls to it */
     _Atomic(hook_function *) next;
     atomic_ullong loads; /* how many objects had been loaded when it was last enforced */
 };

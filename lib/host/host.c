@@ -86,7 +86,8 @@ int host_identify(void)
     const bool is_open_mpi = strstr(library, "Open MPI") || strstr(library, "Spectrum MPI");
     const int standard = 10 * major + minor;
     host.is_threaded = level == MPI_THREAD_MULTIPLE;
-    host.streams_best_blocking = host.overruns = is_open_mpi;
+    host.overruns = is_open_mpi;
+    host.read_min = is_open_mpi ? 4 * KIB : standard > 40 ? 8 * KIB : READ_MIN_LIMIT;
     host.raises_on_world = host.hangs_if_apart = !is_open_mpi && standard == 40;
     host.raises_on_self = strstr(library, "MPICH") && standard > 40;
     host.may_move_bases = !is_open_mpi && standard <= 40;
@@ -105,6 +106,49 @@ void host_forget(void)
 {
     PMPI_Comm_free(&host.self);
     PMPI_Errhandler_free(&recorder);
+}
+
+static int launcher_number(const char *name)
+{
+    const char *text = getenv(name);
+    return text ? (int)strtol(text, NULL, 10) : -1;
+}
+
+/* Slurm lists the node's ranks. Others give their number, and by default place them in blocks. */
+static bool world_ranks_seem_near(int first, int count)
+{
+    static const char *const names[][2] = {
+        {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+        {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+        {"PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"}};
+    int rank = 0;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        const int start = rank - launcher_number(names[i][0]), size = launcher_number(names[i][1]);
+        if (size > 0)
+            return start % size == 0 && first >= start && first + count <= start + size;
+    }
+    int found = 0;
+    for (char *at = getenv("SLURM_GTIDS"); at && *at; at += *at != '\0')
+        found += (unsigned long)(strtol(at, &at, 10) - first) < (unsigned long)count;
+    return found == count;
+}
+
+bool host_seems_near(MPI_Comm comm, int rank)
+{
+    MPI_Group group, world;
+    int is_inter = 0, size = 0, world_rank = MPI_UNDEFINED;
+    PMPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (rank == MPI_ANY_SOURCE)
+        return world_ranks_seem_near(0, size);
+    PMPI_Comm_test_inter(comm, &is_inter);
+    if ((is_inter ? PMPI_Comm_remote_group : PMPI_Comm_group)(comm, &group) != MPI_SUCCESS)
+        return false;
+    PMPI_Comm_group(MPI_COMM_WORLD, &world);
+    PMPI_Group_translate_ranks(group, 1, &rank, world, &world_rank);
+    PMPI_Group_free(&world);
+    PMPI_Group_free(&group);
+    return world_rank != MPI_UNDEFINED && world_ranks_seem_near(world_rank, 1);
 }
 
 enum handler { HANDLER_FATAL, HANDLER_RETURNS, HANDLER_USERS };

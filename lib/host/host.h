@@ -9,13 +9,16 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+/* UCX's segment in shared memory. */
+enum { READ_MIN_LIMIT = 8256 };
 
 extern struct host {
     bool is_threaded; /* it provides MPI_THREAD_MULTIPLE */
 
-    /* Open MPI yields by itself when ranks outnumber cores, and before 5.0 only its blocking
-       receive reaches the UCX hook. */
-    bool streams_best_blocking;
+    /* A shorter message is pushed by its sender, and not read by its receiver. */
+    int64_t read_min;
 
     /* A message that is too long is written past the end of a contiguous buffer: Open MPI 4.1 and
        5.0. From another process the kernel makes that copy, and a page that cannot be written stops
@@ -63,6 +66,10 @@ void host_forget(void);
 
 /* Between MPI_Init and the end of MPI_Finalize. */
 bool host_is_running(void);
+
+/* A guess, from what the launcher says, at whether a rank of `comm` is on this node; or for
+   MPI_ANY_SOURCE, every rank. MPI itself tells that only collectively. */
+bool host_seems_near(MPI_Comm comm, int rank);
 
 /* Put the public call's name in front of the text, call the object's error handler and return
    `code`. Both pass MPI_SUCCESS through, and take a null handle for an error that has no object. */

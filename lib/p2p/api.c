@@ -40,15 +40,16 @@ OUT_OF_LINE static int check_begin(struct operation *operation, const char *call
 {
     const struct layout *byte = NULL;
     TRY(layout_get(MPI_BYTE, "a byte", &byte));
-    const int64_t bytes = operation->receives ? view_bytes(&operation->target.view) : 0;
+    const int64_t bytes = operation->given.receives ? view_bytes(&operation->target.view) : 0;
     struct check *check = malloc(sizeof *check + (size_t)bytes);
     if (!check)
         return error_no_memory("the copy of a message that ACCRUE_CHECK needs");
     (void)reducer_init(&check->copy, MPI_REPLACE, MPI_BYTE, byte, false);
-    if (operation->sends)
-        check_watch(&check->send, &operation->send_view, &operation->send, call, "to");
-    if (operation->receives)
-        check_watch(&check->receive, &operation->target.view, &operation->receive, call, "from");
+    if (operation->given.sends)
+        check_watch(&check->send, &operation->given.send_view, &operation->given.send, call, "to");
+    if (operation->given.receives)
+        check_watch(&check->receive, &operation->target.view, &operation->given.receive, call,
+                    "from");
     check->target = operation->target;
     operation->target = (struct sink_part){{check->message, byte, bytes, NULL}, &check->copy};
     operation->overlap = VIEWS_APART;
@@ -60,13 +61,14 @@ OUT_OF_LINE static int check_end(struct operation *operation, int code)
 {
     struct check *check = operation->check;
     operation->target = check->target;
-    if (operation->sends)
+    if (operation->given.sends)
         watch_end(&check->send);
-    if (operation->receives)
+    if (operation->given.receives)
         watch_end(&check->receive);
-    if (operation->receives && code == MPI_SUCCESS) {
-        const struct sink *copy = operation->communicator->channel ? &operation->engine.receive.sink
-                                                                   : &operation->host.sink;
+    if (operation->given.receives && code == MPI_SUCCESS) {
+        const struct sink *copy = operation->given.communicator->channel
+                                      ? &operation->engine.receive.sink
+                                      : &operation->host.intake.sink;
         struct sink sink;
         struct writer writer;
         sink_init(&sink, &operation->target, 1);
@@ -100,58 +102,68 @@ static int half_check(const struct communicator *communicator, const struct half
     return view_from_arguments(half->buffer, half->count, half->type, half->names->view, view);
 }
 
-static int add_receive(struct operation *operation, const struct half *receive, MPI_Op op)
+static int add_receive(struct arguments *given, const struct half *receive, MPI_Op op)
 {
-    const struct channel *channel = operation->communicator->channel;
-    struct view *view = &operation->target.view;
-    operation->receive = *receive;
-    TRY(half_check(operation->communicator, receive, true, view));
-    operation->has_receive = true;
-    operation->receives = receive->rank != MPI_PROC_NULL;
-    operation->target.reducer = &operation->reducer;
-    return reducer_init(&operation->reducer, op, receive->type, view->layout,
+    const struct channel *channel = given->communicator->channel;
+    given->receive = *receive;
+    TRY(half_check(given->communicator, receive, true, &given->receive_view));
+    given->has_receive = true;
+    given->receives = receive->rank != MPI_PROC_NULL;
+    return reducer_init(&given->reducer, op, receive->type, given->receive_view.layout,
                         (channel ? channel->settings.kernels : settings.kernels) == KERNELS_MPI);
 }
 
-static int add_send(struct operation *operation, const struct half *given,
-                    const struct half *receive)
+static int add_send(struct arguments *given, const struct half *send, const struct half *receive)
 {
-    struct half *send = &operation->send;
-    *send = *given;
-    if (receive && given->buffer == MPI_IN_PLACE)
-        *send = (struct half){receive->buffer, receive->count, receive->type,
-                              given->rank,     given->tag,     given->names};
-    TRY(half_check(operation->communicator, send, false, &operation->send_view));
-    operation->sends = send->rank != MPI_PROC_NULL;
-    if (operation->sends && operation->receives)
-        operation->overlap = view_overlap(&operation->send_view, &operation->target.view);
+    given->send = *send;
+    if (receive && send->buffer == MPI_IN_PLACE)
+        given->send = (struct half){receive->buffer, receive->count, receive->type,
+                                    send->rank,      send->tag,      send->names};
+    TRY(half_check(given->communicator, &given->send, false, &given->send_view));
+    given->sends = send->rank != MPI_PROC_NULL;
     return MPI_SUCCESS;
 }
 
-/* Checks the arguments, and holds what the user could free meanwhile. Either half may be NULL. End
-   the operation even if this fails. */
-static int operation_init(struct operation *operation, struct communicator *communicator,
-                          MPI_Comm comm, const struct half *send, const struct half *receive,
-                          MPI_Op op, bool blocks)
+/* Either half may be NULL. Release them even if this fails. */
+static int arguments_check(struct arguments *given, struct communicator *communicator,
+                           MPI_Comm comm, const struct half *send, const struct half *receive,
+                           MPI_Op op)
 {
-    communicator_retain(operation->communicator = communicator);
-    operation->comm = comm;
-    operation->has_receive = operation->sends = operation->receives = operation->raised = false;
-    operation->send_view.layout = operation->target.view.layout = &layout_of_nothing;
-    operation->reducer.is_kept = false;
+    given->communicator = communicator;
+    given->comm = comm;
+    given->has_receive = given->sends = given->receives = given->reducer.is_kept = false;
+    given->send_view.layout = given->receive_view.layout = &layout_of_nothing;
+    if (receive)
+        TRY(add_receive(given, receive, op));
+    return send ? add_send(given, send, receive) : MPI_SUCCESS;
+}
+
+static void arguments_release(const struct arguments *given)
+{
+    layout_release(given->send_view.layout);
+    layout_release(given->receive_view.layout);
+}
+
+/* Takes the outcome of their check, and holds what the user could free meanwhile. End the operation
+   even if this fails. */
+static int operation_init(struct operation *operation, int checked, bool blocks)
+{
+    struct arguments *given = &operation->given;
+    communicator_retain(given->communicator);
+    operation->raised = false;
     operation->overlap = VIEWS_APART;
     operation->check = NULL;
-    if (receive)
-        TRY(add_receive(operation, receive, op));
-    if (send)
-        TRY(add_send(operation, send, receive));
-    const bool could_be_freed = operation->receives && (!blocks || host.is_threaded);
-    return could_be_freed ? reducer_keep(&operation->reducer) : MPI_SUCCESS;
+    if (checked != MPI_SUCCESS || !given->receives)
+        return checked;
+    operation->target = (struct sink_part){given->receive_view, &given->reducer};
+    if (given->sends)
+        operation->overlap = view_overlap(&given->send_view, &given->receive_view);
+    return !blocks || host.is_threaded ? reducer_keep(&given->reducer) : MPI_SUCCESS;
 }
 
 static int operation_start(struct operation *operation, bool blocks)
 {
-    if (!operation->communicator->channel)
+    if (!operation->given.communicator->channel)
         return host_route_start(operation, blocks);
     engine_route_start(operation, blocks);
     return MPI_SUCCESS;
@@ -159,10 +171,11 @@ static int operation_start(struct operation *operation, bool blocks)
 
 static int operation_result(struct operation *operation, MPI_Status *status)
 {
-    if (!operation->receives)
-        status_set(status, operation->has_receive ? MPI_PROC_NULL : MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
-    return operation->communicator->channel ? engine_route_finish(operation, status)
-                                            : host_route_finish(operation, status);
+    if (!operation->given.receives)
+        status_set(status, operation->given.has_receive ? MPI_PROC_NULL : MPI_ANY_SOURCE,
+                   MPI_ANY_TAG, 0);
+    return operation->given.communicator->channel ? engine_route_finish(operation, status)
+                                                  : host_route_finish(operation, status);
 }
 
 /* Lets go of what the operation holds, and raises `code` in the name of `call`. */
@@ -170,13 +183,12 @@ static int operation_end(struct operation *operation, const char *call, int code
 {
     if (unlikely(operation->check))
         code = check_end(operation, code);
-    reducer_drop(&operation->reducer);
-    layout_release(operation->send_view.layout);
-    layout_release(operation->target.view.layout);
+    reducer_drop(&operation->given.reducer);
+    arguments_release(&operation->given);
     if (unlikely(code != MPI_SUCCESS))
         code = operation->raised ? error_name_call(call, code)
-                                 : communicator_raise(operation->communicator, call, code);
-    communicator_release(operation->communicator);
+                                 : communicator_raise(operation->given.communicator, call, code);
+    communicator_release(operation->given.communicator);
     return code;
 }
 
@@ -188,17 +200,14 @@ FLATTEN int operation_finish(struct Accrue_Request_s *request, const char *call,
     return code;
 }
 
-static int run(const struct half *send, const struct half *receive, MPI_Op op, MPI_Comm comm,
-               const char *call, MPI_Status *status)
+static int run_operation(const struct arguments *given, int checked, const char *call,
+                         MPI_Status *status)
 {
-    struct communicator *communicator;
     struct operation operation;
     struct writer writer;
-    int code = communicator_get(comm, &communicator);
-    if (unlikely(code != MPI_SUCCESS))
-        return error_raise(comm, call, code);
-    code = operation_init(&operation, communicator, comm, send, receive, op, true);
-    const bool is_watched = unlikely(settings.check) && operation.receives;
+    operation.given = *given;
+    int code = operation_init(&operation, checked, true);
+    const bool is_watched = unlikely(settings.check) && code == MPI_SUCCESS && given->receives;
     if (is_watched)
         watch_begin_writing(&writer, watch_span_of(&operation.target.view));
     if (likely(code == MPI_SUCCESS))
@@ -208,6 +217,26 @@ static int run(const struct half *send, const struct half *receive, MPI_Op op, M
     if (is_watched)
         watch_end_writing(&writer);
     return operation_end(&operation, call, code);
+}
+
+/* Nothing takes the address of these arguments, so the fast path keeps them in registers. */
+static int run(const struct half *send, const struct half *receive, MPI_Op op, MPI_Comm comm,
+               const char *call, MPI_Status *status)
+{
+    struct communicator *communicator;
+    struct arguments given;
+    bool raised;
+    int code = communicator_get(comm, &communicator);
+    if (unlikely(code != MPI_SUCCESS))
+        return error_raise(comm, call, code);
+    code = arguments_check(&given, communicator, comm, send, receive, op);
+    if (code != MPI_SUCCESS || communicator->channel ||
+        !host_route_at_once(&given, status, &code, &raised))
+        return run_operation(&given, code, call, status);
+    arguments_release(&given);
+    if (likely(code == MPI_SUCCESS))
+        return MPI_SUCCESS;
+    return raised ? error_name_call(call, code) : error_raise(comm, call, code);
 }
 
 static int start(const struct half *send, const struct half *receive, MPI_Op op, MPI_Comm comm,
@@ -222,7 +251,8 @@ static int start(const struct half *send, const struct half *receive, MPI_Op op,
         code == MPI_SUCCESS ? pool_get(&call_pool, sizeof *operation) : NULL;
     if (unlikely(!operation))
         return error_raise(comm, call, code != MPI_SUCCESS ? code : error_no_memory("a request"));
-    code = operation_init(operation, communicator, comm, send, receive, op, false);
+    code = arguments_check(&operation->given, communicator, comm, send, receive, op);
+    code = operation_init(operation, code, false);
     if (unlikely(settings.check) && code == MPI_SUCCESS)
         code = check_begin(operation, call);
     if (likely(code == MPI_SUCCESS))

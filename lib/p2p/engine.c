@@ -19,13 +19,14 @@ static bool explain(struct Accrue_Request_s *request)
 {
     const struct operation *operation = container_of(request, struct operation, request);
     lock_acquire();
-    const bool is_unmatched = operation->receives && !operation->engine.receive.matched;
+    const bool is_unmatched = operation->given.receives && !operation->engine.receive.matched;
     lock_release();
-    MPI_Comm comm = operation->communicator->handle;
+    MPI_Comm comm = operation->given.communicator->handle;
     MPI_Status status;
     int found = 0;
     if (is_unmatched && comm != MPI_COMM_NULL)
-        MPI_Iprobe(operation->receive.rank, operation->receive.tag, comm, &found, &status);
+        MPI_Iprobe(operation->given.receive.rank, operation->given.receive.tag, comm, &found,
+                   &status);
     if (found)
         error_warn("an accumulate receive is still waiting, and a plain MPI send from rank %d with "
                    "tag %d is there instead. On a communicator from Accrue_Comm_dup these never "
@@ -42,10 +43,10 @@ static void start_receive(struct operation *operation, struct channel *channel, 
 {
     const struct send *send = &operation->engine.send;
     struct receive *receive = &operation->engine.receive;
-    const int source = operation->receive.rank;
+    const int source = operation->given.receive.rank;
     sink_init(&receive->sink, &operation->target, 1);
     receive_init(receive, source == MPI_ANY_SOURCE ? source : source + channel->first_rank,
-                 operation->receive.tag);
+                 operation->given.receive.tag);
     if (operation->overlap != VIEWS_APART && !send->done) {
         operation->request.kind = &overlapping;
         receive->sink.limit = operation->overlap == VIEWS_SAME ? send->source.offset : 0;
@@ -59,20 +60,20 @@ static void start_receive(struct operation *operation, struct channel *channel, 
 
 void engine_route_start(struct operation *operation, bool blocks)
 {
-    struct channel *channel = operation->communicator->channel;
+    struct channel *channel = operation->given.communicator->channel;
     struct Accrue_Request_s *request = &operation->request;
     struct send *send = &operation->engine.send;
     request_init(request, &apart);
     engine_enter();
     /* The send goes first: its peer is waiting, and nothing arrives before the next poll. */
-    if (operation->sends) {
-        source_init(&send->source, &operation->send_view, 1);
-        send->rank = operation->send.rank + channel->first_rank;
-        send->tag = operation->send.tag;
+    if (operation->given.sends) {
+        source_init(&send->source, &operation->given.send_view, 1);
+        send->rank = operation->given.send.rank + channel->first_rank;
+        send->tag = operation->given.send.tag;
         send->stable = operation->overlap == VIEWS_APART;
         send_start(send, channel, request);
     }
-    if (operation->receives)
+    if (operation->given.receives)
         start_receive(operation, channel, blocks);
     if (blocks && request->pending > 0)
         request_wait(request);
@@ -83,10 +84,10 @@ void engine_route_start(struct operation *operation, bool blocks)
 int engine_route_finish(const struct operation *operation, MPI_Status *status)
 {
     const struct receive *receive = &operation->engine.receive;
-    if (operation->receives) {
-        status_set(status, receive->rank - operation->communicator->channel->first_rank,
+    if (operation->given.receives) {
+        status_set(status, receive->rank - operation->given.communicator->channel->first_rank,
                    receive->tag, receive->error ? 0 : receive->bytes);
         TRY(receive_result(receive));
     }
-    return operation->sends ? send_result(&operation->engine.send) : MPI_SUCCESS;
+    return operation->given.sends ? send_result(&operation->engine.send) : MPI_SUCCESS;
 }

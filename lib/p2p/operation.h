@@ -4,8 +4,8 @@
 #define ACCRUE_P2P_OPERATION_H
 
 #include "engine/transfer.h"
+#include "p2p/intake.h"
 #include "util/pool.h"
-#include "util/stats.h"
 
 /* One direction as the user gave it, with the names that errors call its parts. */
 struct half {
@@ -18,25 +18,6 @@ struct half {
         const char *rank, *tag;
     } * names;
 };
-
-/* Takes a message of the host MPI's in pieces, by stepping between that MPI and UCX. */
-struct receive_hook {
-    const char *area; /* the receive that names this buffer is the one to divert */
-
-    /* Gets each piece instead of the area, whatever the message's length: on any thread, under
-       MPI's lock, in any order, perhaps before the receive call returns. */
-    void (*take)(struct receive_hook *hook, int64_t offset, const char *data, int64_t bytes);
-
-    bool diverted; /* UCX was given the receive */
-};
-
-/* Brackets the MPI call that posts the receive. If that MPI does not hand it to UCX on this thread,
-   the hook gets nothing and the message lands in the area. */
-#ifdef HAVE_UCX
-void receive_hook_set(struct receive_hook *hook);
-#else
-#define receive_hook_set(hook) ((void)0)
-#endif
 
 /* A staging area holds a whole message for the host MPI. A long one is reserved, but not touched.
  */
@@ -62,31 +43,30 @@ struct host_transfer {
     MPI_Status status;
     int code;              /* MPI's first error */
     struct staging packed; /* a send that has gaps */
+    struct offer *offer;
 
-    struct sink sink;
-    struct staging staging;
-    enum statistic outcome; /* if nothing is streamed */
-    struct receive_hook hook;
-    _Atomic int64_t hooked_bytes;
-    struct missed_piece *missed; /* those that the hook had to leave in the area */
-    bool lost;                   /* and one that it had no memory to note */
-    bool is_counted;             /* among the pending receives */
-    bool is_hooked;              /* the hook is asked for the message */
-    bool streams;                /* and reduces it, rather than copy it to the area */
-    bool has_slack; /* it asks for a byte more, which shows a message that is too long */
+    struct staging staging; /* not opened for a message that is stored in place */
+    struct intake intake;
+    bool is_counted; /* among the pending receives */
+    bool has_slack;  /* it asks for a byte more, which shows a message that is too long */
 };
 
-struct operation {
-    struct Accrue_Request_s request;
+/* A call's arguments, checked. They hold references to their layouts. */
+struct arguments {
     struct communicator *communicator;
     MPI_Comm comm;
     bool has_receive;          /* in the call, if only from MPI_PROC_NULL */
     bool sends, receives;      /* to or from a real rank */
-    bool raised;               /* MPI has raised its error, so the handler must not run again */
     struct half send, receive; /* with MPI_IN_PLACE resolved */
-    struct view send_view;
-    struct sink_part target;
+    struct view send_view, receive_view;
     struct reducer reducer;
+};
+
+struct operation {
+    struct Accrue_Request_s request;
+    struct arguments given;
+    bool raised; /* MPI has raised its error, so the handler must not run again */
+    struct sink_part target;
     enum view_overlap overlap;
     struct check *check; /* under ACCRUE_CHECK, if it outlives its call */
     union {
@@ -102,6 +82,10 @@ struct operation {
    host's fails, nothing has been sent and there is nothing to finish. */
 void engine_route_start(struct operation *operation, bool blocks);
 int host_route_start(struct operation *operation, bool blocks);
+
+/* The fast path: a whole blocking call on the host route, if its messages are short blocks and no
+   other thread is about. Else false, and nothing was done. If MPI raised the error, `*raised`. */
+bool host_route_at_once(const struct arguments *given, MPI_Status *status, int *code, bool *raised);
 
 /* Once the request is complete: each fills `status` if the operation receives, and describes any
    error. */

@@ -1,147 +1,17 @@
 /* Accrue's UCX context and worker, and what its network can do. */
 #include "transport/ucx_worker.h"
 
+#include "host/ucx_survey.h"
 #include "transport/transport.h"
 #include "util/base.h"
 #include "util/wait.h"
 
-#include <dlfcn.h>
 #include <poll.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/eventfd.h>
-#include <sys/mman.h>
-#include <ucm/api/ucm.h>
-#include <unistd.h>
-
-/* A message longer than a segment is assembled and copied before its callback runs. TCP's segments
-   are raised to hold a whole packet; on other networks packets shrink to fit. */
-#define TCP_SEGMENT "257k"
 
 /* Room in a segment for the transport's own header. */
 enum { HEADER_ROOM = 2 * sizeof(struct header) };
 
 enum { PROBE_ID = UCX_MESSAGE_ID + 1, PROBE_MILLISECONDS = 250 };
-
-#define TRY_UCX(call) TRY(error_from_ucx((call), #call))
-
-static int error_from_ucx(ucs_status_t status, const char *call)
-{
-    if (status == UCS_OK)
-        return MPI_SUCCESS;
-    return error_set(status == UCS_ERR_NO_MEMORY ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
-                     "%.*s failed: %s", (int)strcspn(call, "("), call, ucs_status_string(status));
-}
-
-static void *do_nothing(void *unused)
-{
-    return unused;
-}
-
-/* UCX aborts or hangs if it runs out of descriptors, address space or threads while it starts. */
-static int check_headroom(void)
-{
-    enum { DESCRIPTORS = 64, ADDRESS_SPACE = 64 * MIB };
-    int descriptors[DESCRIPTORS], count = 0;
-    while (count < DESCRIPTORS && (descriptors[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
-        count++;
-    for (int i = 0; i < count; i++)
-        close(descriptors[i]);
-    if (count < DESCRIPTORS)
-        return error_set(MPI_ERR_OTHER, "UCX needs %d free file descriptors, and %d are left",
-                         DESCRIPTORS, count);
-    void *space = mmap(NULL, ADDRESS_SPACE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (space == MAP_FAILED)
-        return error_set(MPI_ERR_NO_MEM, "UCX needs %d MiB of free address space",
-                         ADDRESS_SPACE / MIB);
-    munmap(space, ADDRESS_SPACE);
-    pthread_t thread;
-    const int error = pthread_create(&thread, NULL, do_nothing, NULL);
-    if (error != 0)
-        return error_set(MPI_ERR_OTHER, "UCX cannot start its thread: %s", strerror(error));
-    pthread_join(thread, NULL);
-    return MPI_SUCCESS;
-}
-
-static void on_open_mpi_unmap(void *address, size_t length, void *unused, bool from_allocator)
-{
-    (void)unused, (void)from_allocator;
-    ucm_vm_munmap(address, length);
-}
-
-/* Open MPI tells UCX to rely on it for news of munmap, and stops giving that news when it closes
-   its own UCX components. A registration cache would then keep stale pages. */
-static void follow_open_mpi_unmaps(void)
-{
-    typedef int register_function(__typeof__(on_open_mpi_unmap) *callback, void *argument);
-    register_function *register_release =
-        (register_function *)(uintptr_t)dlsym(RTLD_DEFAULT, "opal_mem_hooks_register_release");
-    if (register_release)
-        (void)register_release(on_open_mpi_unmap, NULL); /* refused where UCX does not rely on it */
-}
-
-/* False before UCX 1.12, which takes no transport's settings this way. */
-static bool widen_tcp_segments(ucp_config_t *config)
-{
-    unsigned major, minor, release;
-    ucp_get_version(&major, &minor, &release);
-    const bool prefixed = major > 1 || minor >= 17;
-    return ucp_config_modify(config, prefixed ? "TCP_RX_SEG_SIZE" : "RX_SEG_SIZE", TCP_SEGMENT) ==
-               UCS_OK &&
-           ucp_config_modify(config, prefixed ? "TCP_TX_SEG_SIZE" : "TX_SEG_SIZE", TCP_SEGMENT) ==
-               UCS_OK;
-}
-
-/* If `widen` is given, it is told whether TCP's segments could be raised. */
-static int context_create(int job_size, bool *widen, ucp_context_h *context)
-{
-    const ucp_params_t params = {.field_mask =
-                                     UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-                                 .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
-                                 .estimated_num_eps = (size_t)job_size};
-    ucp_config_t *config;
-    TRY_UCX(ucp_config_read(NULL, NULL, &config));
-    if (widen)
-        *widen = widen_tcp_segments(config);
-    const int code = error_from_ucx(ucp_init(&params, config, context), "ucp_init");
-    ucp_config_release(config);
-    return code;
-}
-
-static bool stays_in_node(const char *transport)
-{
-    static const char *const prefixes[] = {"self/",  "posix/", "sysv/", "cma/", "knem/",
-                                           "xpmem/", "cuda_",  "rocm_", "gdr_", "ze_"};
-    for (int i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(transport, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
-}
-
-/* UCX lists its transports only as text: "resource 1 : md 1 dev 1 flags -- tcp/lo". One that is not
-   known here is taken for a network that registers memory. */
-static void context_list_networks(ucp_context_h context, bool *has_tcp, bool *has_other)
-{
-    char *text = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    if (!stream)
-        return;
-    ucp_context_print_info(context, stream);
-    const bool whole = fclose(stream) == 0;
-    for (const char *line = text; whole && (line = strstr(line, " resource ")); line++) {
-        const char *name = line + strcspn(line, "/\n");
-        while (name[-1] != ' ')
-            name--;
-        if (strncmp(name, "tcp/", strlen("tcp/")) == 0)
-            *has_tcp = true;
-        else if (!stays_in_node(name))
-            *has_other = true;
-    }
-    free(text);
-}
 
 static int handler_set(ucp_worker_h worker, unsigned id, ucp_am_recv_callback_t callback,
                        void *argument)
@@ -220,20 +90,14 @@ static bool worker_wakes(const struct ucx_worker *worker)
 
 static int worker_fill(struct ucx_worker *worker, int job_size, ucp_am_recv_callback_t on_message)
 {
-    bool has_tcp = false, has_other = false, is_wide = false;
-    TRY(check_headroom());
-    follow_open_mpi_unmaps();
-    TRY(context_create(job_size, NULL, &worker->context));
-    context_list_networks(worker->context, &has_tcp, &has_other);
-    if (!has_tcp && !has_other)
+    struct ucx_survey survey;
+    bool is_wide = false;
+    TRY(ucx_survey(&survey));
+    if (!survey.has_tcp && !survey.has_rdma)
         return error_set(MPI_ERR_OTHER, "UCX has no network transport, such as tcp: see UCX_TLS "
                                         "and UCX_NET_DEVICES");
-    /* A second context, because UCX warns of a TCP setting when it has no TCP. */
-    if (has_tcp) {
-        ucp_cleanup(worker->context);
-        worker->context = NULL;
-        TRY(context_create(job_size, &is_wide, &worker->context));
-    }
+    /* UCX warns of a TCP setting when it has no TCP. */
+    TRY(ucx_context_create(job_size, survey.has_tcp ? &is_wide : NULL, &worker->context));
     const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     TRY_UCX(ucp_worker_create(worker->context, &params, &worker->handle));
@@ -249,7 +113,7 @@ static int worker_fill(struct ucx_worker *worker, int job_size, ucp_am_recv_call
     const int64_t segment = min64((int64_t)attributes.max_am_header - HEADER_ROOM, UCX_MAX_PAYLOAD);
     worker->address = attributes.address;
     worker->address_length = attributes.address_length;
-    worker->is_tcp = !has_other;
+    worker->is_tcp = !survey.has_rdma;
     worker->best_payload = worker->is_tcp && is_wide
                                ? UCX_MAX_PAYLOAD
                                : max64(segment / CACHE_LINE * CACHE_LINE, PAYLOAD_FLOOR);

@@ -22,7 +22,6 @@ struct settings {
     int64_t inbox_size;
     int64_t streaming;
     int64_t stream_min;
-    int64_t stream_recv_min;
     int64_t stall_warning; /* seconds; 0: never */
     int64_t stats;
     int64_t check;

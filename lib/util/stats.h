@@ -9,6 +9,8 @@
 #define STATS(X)                                                                                   \
     X(host_streamed_messages)                                                                      \
     X(host_streamed_bytes)                                                                         \
+    X(host_pushed_messages)                                                                        \
+    X(host_pushed_bytes)                                                                           \
     X(host_staged_messages)                                                                        \
     X(host_staged_bytes)                                                                           \
     X(host_stored_messages)                                                                        \
@@ -69,7 +71,7 @@ static inline void stats_buffer(int64_t bytes)
         stats[STAT_buffered_bytes_peak] = stats[STAT_buffered_bytes];
 }
 
-/* A host-route message that was held whole, for the reason that `why` counts. */
+/* A host-route message, or part of one, that was held, for the reason that `why` counts. */
 static inline void stats_count_staged(enum statistic why, int64_t bytes)
 {
     stats_count(STAT_host_staged_messages, bytes);

@@ -28,7 +28,7 @@ static bool set_route(const char *word)
         const char *variables[2];
     } routes[] = {
         {"host", ROUTE_HOST, 1, {NULL}},
-        {"streamed", ROUTE_STREAMED, 1, {"ACCRUE_STREAM_MIN=1", "ACCRUE_STREAM_RECV_MIN=1"}},
+        {"streamed", ROUTE_STREAMED, 1, {"ACCRUE_STREAM_MIN=1"}},
         {"staged", ROUTE_STAGED, 1, {"ACCRUE_STREAMING=off"}},
         {"shm", ROUTE_SHM, 1, {NULL}},
         {"tcp", ROUTE_TCP, 1, {"ACCRUE_TRANSPORT=ucx"}},

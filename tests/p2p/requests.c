@@ -223,7 +223,7 @@ static void overlapping_stores_leave_whole_items(void)
 }
 
 HARNESS_MAIN("1 host, 2 streamed, 3 staged, 1 shm, 2 shm, 3 shm tiny chaos, 2 tcp, 4 nodes tiny, "
-             "2 shm multiple ACCRUE_STREAM_RECV_MIN=1",
+             "2 shm multiple ACCRUE_STREAM_MIN=1",
              TEST(isendrecv_completes_by_wait_or_by_test_alone),
              TEST(null_requests_are_complete_with_an_empty_status),
              TEST(empty_arrays_of_requests_are_complete),

@@ -1,11 +1,11 @@
-/* Takes a message of the host MPI's in pieces.
+/* The receive hook on UCX: a generic datatype, whose unpack callback sees each fragment.
  *
- * MPI has no call for that, but UCX has: a generic datatype's unpack callback sees each fragment.
- * MPICH and Open MPI post receives through the dynamically bound ucp_tag_recv_nbx, so this file
- * defines it, swaps the datatype of Accrue's own receives, and passes all others on unchanged. */
-#include "p2p/operation.h"
+ * MPICH and Open MPI post receives through dynamically bound calls, so this file defines those,
+ * swaps the datatype of Accrue's own receives, and passes all others on unchanged. */
+#include "host/receive_hook.h"
 
 #include "host/hook.h"
+#include "host/ucx_survey.h"
 #include "util/base.h"
 
 #include <pthread.h>
@@ -16,7 +16,11 @@
 #pragma GCC visibility pop
 
 static __typeof__(ucp_tag_recv_nbx) on_tag_receive;
+static __typeof__(ucp_tag_recv_nb) on_older_tag_receive;
 HOOK(ucp_tag_recv_nbx, HOOK_UCX, on_tag_receive);
+HOOK(ucp_tag_recv_nb, HOOK_UCX, on_older_tag_receive);
+
+enum { PREFETCH_MAX = 8 * KIB };
 
 static _Thread_local struct receive_hook *this_threads_hook;
 static ucp_datatype_t hook_datatype;
@@ -38,7 +42,10 @@ static size_t packed_size(void *state)
 static ucs_status_t unpack(void *state, size_t offset, const void *data, size_t length)
 {
     struct receive_hook *hook = state;
-    hook->take(hook, (int64_t)offset, data, (int64_t)length);
+    /* A fragment in shared memory is too short for the processor's own prefetching to get going. */
+    for (size_t at = 0; at < length && at < PREFETCH_MAX; at += CACHE_LINE)
+        __builtin_prefetch((const char *)data + at);
+    hook->take(hook, (int64_t)offset, &(struct delivery){.data = data}, (int64_t)length);
     return UCS_OK;
 }
 
@@ -55,17 +62,44 @@ static void create_datatype(void)
                                                    .finish = finish};
     has_datatype = ucp_dt_create_generic(&callbacks, NULL, &hook_datatype) == UCS_OK;
     hook_enforce(&ucp_tag_recv_nbx_hook);
+    hook_enforce(&ucp_tag_recv_nb_hook);
 }
 
-void receive_hook_set(struct receive_hook *hook)
+void receive_hook_offer(struct receive_hook *hook)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_datatype);
     this_threads_hook = has_datatype ? hook : NULL;
 }
 
-/* The caller's struct may be longer than this one, so a field that is not known here rules it out.
- */
+static enum fragments ucx_way = FRAGMENTS_IF_NETWORK;
+
+static void find_ucx_way(void)
+{
+    struct ucx_survey survey;
+    if (ucx_survey(&survey) == MPI_SUCCESS && survey.has_shm)
+        ucx_way = survey.has_cma ? FRAGMENTS_IF_READ : FRAGMENTS_IF_SHARED;
+}
+
+/* The hook that is to get a contiguous receive into `buffer`, or NULL. */
+static struct receive_hook *hook_divert(const void *buffer)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct receive_hook *hook = this_threads_hook;
+    if (likely(!hook || buffer != hook->area))
+        return NULL;
+    if (hook->fragments != FRAGMENTS_ALWAYS)
+        pthread_once(&once, find_ucx_way);
+    hook->diverted = hook->fragments == FRAGMENTS_ALWAYS || (hook->fragments & ucx_way);
+    return hook->diverted ? hook : NULL;
+}
+
+static bool is_contiguous(ucp_datatype_t datatype)
+{
+    return (datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG;
+}
+
+/* The caller's struct may be longer than this one, so a field that is unknown here rules it out. */
 static bool is_understood(const ucp_request_param_t *param)
 {
     const uint32_t multi_send = 1U << 19; /* a hint that Open MPI 5 gives and older headers lack */
@@ -74,16 +108,15 @@ static bool is_understood(const ucp_request_param_t *param)
                            UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FIELD_RECV_INFO |
                            UCP_OP_ATTR_FLAG_NO_IMM_CMPL | UCP_OP_ATTR_FLAG_FAST_CMPL;
     return (param->op_attr_mask & ~known) == 0 &&
-           (!(param->op_attr_mask & UCP_OP_ATTR_FIELD_DATATYPE) ||
-            (param->datatype & UCP_DATATYPE_CLASS_MASK) == UCP_DATATYPE_CONTIG);
+           (!(param->op_attr_mask & UCP_OP_ATTR_FIELD_DATATYPE) || is_contiguous(param->datatype));
 }
 
 static ucs_status_ptr_t on_tag_receive(ucp_worker_h worker, void *buffer, size_t count,
                                        ucp_tag_t tag, ucp_tag_t tag_mask,
                                        const ucp_request_param_t *param)
 {
-    struct receive_hook *hook = this_threads_hook;
-    if (likely(!hook || buffer != hook->area || !is_understood(param)))
+    struct receive_hook *hook = is_understood(param) ? hook_divert(buffer) : NULL;
+    if (likely(!hook))
         return HOOK_NEXT(ucp_tag_recv_nbx)(worker, buffer, count, tag, tag_mask, param);
     const ucp_request_param_t diverted = {.op_attr_mask =
                                               param->op_attr_mask | UCP_OP_ATTR_FIELD_DATATYPE,
@@ -93,6 +126,15 @@ static ucs_status_ptr_t on_tag_receive(ucp_worker_h worker, void *buffer, size_t
                                           .user_data = param->user_data,
                                           .memory_type = param->memory_type,
                                           .recv_info = param->recv_info};
-    hook->diverted = true;
     return HOOK_NEXT(ucp_tag_recv_nbx)(worker, hook, 1, tag, tag_mask, &diverted);
+}
+
+/* Open MPI 4's non-blocking receive. */
+static ucs_status_ptr_t on_older_tag_receive(ucp_worker_h worker, void *buffer, size_t count,
+                                             ucp_datatype_t datatype, ucp_tag_t tag,
+                                             ucp_tag_t tag_mask, ucp_tag_recv_callback_t callback)
+{
+    struct receive_hook *hook = is_contiguous(datatype) ? hook_divert(buffer) : NULL;
+    return HOOK_NEXT(ucp_tag_recv_nb)(worker, hook ? hook : buffer, hook ? 1 : count,
+                                      hook ? hook_datatype : datatype, tag, tag_mask, callback);
 }
