@@ -1,10 +1,19 @@
 /* A directory turns a team's ranks into peers. */
 #include "engine/comm.h"
 #include "engine/progress.h"
+#include "host/receive_hook.h"
 #include "util/base.h"
+#include "util/lock.h"
+
+#ifdef HAVE_UCX
+#include "host/ucx_survey.h"
+#endif
 
 #include <stdlib.h>
 #include <string.h>
+
+/* No message on a team's communicator has it. */
+enum { UNUSED_TAG = INT16_MAX };
 
 static int link_node(const struct team *team, bool *spans_nodes)
 {
@@ -102,21 +111,77 @@ static int reach_next(const struct team *team, struct directory *directory, int6
                      next, team->rank, failure);
 }
 
-static int directory_fill(const struct team *team, struct directory *directory)
+static int link_by_ucx(const struct team *team, struct directory *directory)
 {
-    TRY(collective_allgather(&this_process, directory->processes, sizeof this_process, team->comm));
-    bool needs_ucx = team->size > 1;
-    if (directory->choice != TRANSPORT_UCX)
-        TRY(team_agree(team, link_node(team, &needs_ucx)));
-    if (needs_ucx && directory->choice == TRANSPORT_SHM)
-        return error_set(MPI_ERR_ARG, "ACCRUE_TRANSPORT is shm, and the communicator spans nodes");
-    if (!needs_ucx)
-        return MPI_SUCCESS;
     TRY(exchange_addresses(team, directory));
-    /* A network that cannot carry packets is refused here, on every rank, and not by a later send.
-     */
+    /* A network that cannot carry packets is refused here, on every rank, not by a later send. */
     TRY(team_agree(team, reach_next(team, directory, 0)));
     return team_agree(team, reach_next(team, directory, 60 * (int64_t)SECOND));
+}
+
+static int link_by_mpi(const struct team *team, struct directory *directory)
+{
+    for (int rank = 0; rank < team->size; rank++)
+        directory->is_unattended |= !(directory->processes[rank] & PROCESS_IS_THREADED);
+    engine_enter();
+    helper_note_work(); /* it does not doze beside a network */
+    engine_leave();
+    return mpi_link(team->comm, directory->processes, team->size);
+}
+
+#ifdef HAVE_UCX
+/* A receive from another node is posted, to see where MPI hands it on to, and then withdrawn. */
+static bool host_runs_on_ucx(const struct team *team, const struct directory *directory)
+{
+    int far = 0;
+    lock_acquire();
+    while (far < team->size - 1 && shm_peer(directory->processes[far]))
+        far++;
+    lock_release();
+    char area;
+    struct receive_hook hook = {.area = &area, .fragments = FRAGMENTS_ALWAYS};
+    MPI_Request request;
+    receive_hook_offer(&hook);
+    const int code = MPI_Irecv(&area, 1, MPI_BYTE, far, UNUSED_TAG, team->comm, &request);
+    receive_hook_offer(NULL);
+    if (code == MPI_SUCCESS) {
+        MPI_Cancel(&request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    return hook.diverted;
+}
+
+/* UCX, unless that could put the kernel's TCP in place of a faster network that only MPI has. */
+static int network_choose(const struct team *team, struct directory *directory)
+{
+    struct ucx_survey survey;
+    int suits = host_runs_on_ucx(team, directory) ||
+                (ucx_survey(&survey) == MPI_SUCCESS && survey.has_rdma);
+    TRY(collective_allreduce(&suits, 1, MPI_INT, MPI_MIN, team->comm));
+    directory->network = suits ? NETWORK_UCX : NETWORK_MPI;
+    return MPI_SUCCESS;
+}
+#else
+#define network_choose(team, directory) MPI_SUCCESS
+#endif
+
+static int directory_fill(const struct team *team, enum transport_choice choice,
+                          struct directory *directory)
+{
+    TRY(collective_allgather(&this_process, directory->processes, sizeof this_process, team->comm));
+    bool needs_network = team->size > 1;
+    directory->shares_memory = choice != TRANSPORT_UCX && choice != TRANSPORT_MPI;
+    if (directory->shares_memory)
+        TRY(team_agree(team, link_node(team, &needs_network)));
+    if (!needs_network)
+        return MPI_SUCCESS;
+    if (choice == TRANSPORT_SHM)
+        return error_set(MPI_ERR_ARG, "ACCRUE_TRANSPORT is shm, and the communicator spans nodes");
+    directory->network =
+        choice == TRANSPORT_UCX || choice == TRANSPORT_SHM_UCX ? NETWORK_UCX : NETWORK_MPI;
+    if (choice == TRANSPORT_AUTO)
+        TRY(network_choose(team, directory));
+    return (directory->network == NETWORK_UCX ? link_by_ucx : link_by_mpi)(team, directory);
 }
 
 int directory_create(const struct team *team, enum transport_choice choice,
@@ -124,7 +189,6 @@ int directory_create(const struct team *team, enum transport_choice choice,
 {
     struct directory *made = calloc(1, sizeof *made);
     if (made) {
-        made->choice = choice;
         made->peers = calloc((size_t)team->size, sizeof(struct peer *));
         made->processes = malloc((size_t)team->size * sizeof *made->processes);
     }
@@ -132,7 +196,7 @@ int directory_create(const struct team *team, enum transport_choice choice,
                                     ? MPI_SUCCESS
                                     : error_no_memory("the table of ranks"));
     if (code == MPI_SUCCESS)
-        code = directory_fill(team, made);
+        code = directory_fill(team, choice, made);
     if (code == MPI_SUCCESS)
         *directory = made;
     else
@@ -155,12 +219,14 @@ OUT_OF_LINE struct peer *directory_connect(struct directory *directory, int rank
 {
     const uint64_t process = directory->processes[rank];
     struct peer *peer = NULL;
-    if (directory->choice != TRANSPORT_UCX || process == this_process)
+    if (directory->shares_memory || process == this_process)
         peer = shm_peer(process);
-    if (!peer)
-        peer = directory->varying && process != this_process
-                   ? ucx_peer(process, address_of(directory, rank), directory->address_length)
-                   : peer_out_of_memory();
+    if (!peer && (directory->network == NETWORK_NONE || process == this_process))
+        peer = peer_out_of_memory();
+    else if (!peer && directory->network == NETWORK_UCX)
+        peer = ucx_peer(process, address_of(directory, rank), directory->address_length);
+    else if (!peer)
+        peer = mpi_peer(process);
     directory->peers[rank] = peer;
     return peer;
 }

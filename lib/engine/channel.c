@@ -61,8 +61,18 @@ void channels_watch_unmatched(void)
         work_schedule(&work);
 }
 
+/* One that needs its peers' helper threads falls back on UCX where those may not call MPI. */
+static enum transport_choice channel_choice(const struct channel *channel)
+{
+    const enum transport_choice choice = (enum transport_choice)channel->settings.transport;
+    const struct directory *directory = channel->team->directories[choice];
+    if (!channel->needs_helpers || !directory || !directory->is_unattended)
+        return choice;
+    return directory->shares_memory ? TRANSPORT_SHM_UCX : TRANSPORT_UCX;
+}
+
 static struct channel *channel_create(struct communicator *owner, uint64_t id,
-                                      const struct settings *chosen)
+                                      const struct settings *chosen, bool needs_helpers)
 {
     struct channel *channel = calloc(1, sizeof *channel);
     if (!channel)
@@ -71,7 +81,8 @@ static struct channel *channel_create(struct communicator *owner, uint64_t id,
     channel->team = team;
     channel->settings = *chosen;
     channel->id = id;
-    channel->directory = team->directories[chosen->transport];
+    channel->needs_helpers = needs_helpers;
+    channel->directory = team->directories[channel_choice(channel)];
     channel->credit = chosen->buffer / max64(1, min64(team->size - 1, BUDGET_SHARES));
     channel->push_limit = min64(chosen->eager_limit, channel->credit / 2);
     channel->first_rank = team->first_peer;
@@ -110,8 +121,17 @@ static int agree_on_settings(const struct team *team, const struct settings *cho
 static int add_directory(struct channel *channel)
 {
     struct team *team = channel->team;
-    const enum transport_choice choice = (enum transport_choice)channel->settings.transport;
-    TRY(directory_create(team, choice, &team->directories[choice]));
+    enum transport_choice choice;
+    while (!team->directories[choice = channel_choice(channel)]) {
+        const int code = directory_create(team, choice, &team->directories[choice]);
+        if (code != MPI_SUCCESS && choice != channel->settings.transport)
+            return error_set(
+                code,
+                "a window between nodes needs MPI_THREAD_MULTIPLE from MPI_Init_thread "
+                "on every rank, or else UCX, and %s",
+                Accrue_Last_error());
+        TRY(code);
+    }
     engine_enter();
     helper_note_work(); /* it may be dozing on the inboxes that there were before */
     channel->directory = team->directories[choice];
@@ -119,7 +139,7 @@ static int add_directory(struct channel *channel)
     return team_agree(team, engine_plan_finale(team, channel->directory));
 }
 
-int channel_open(MPI_Comm comm, MPI_Info info, struct channel **channel)
+int channel_open(MPI_Comm comm, MPI_Info info, bool needs_helpers, struct channel **channel)
 {
     struct communicator *owner;
     struct team *team;
@@ -130,7 +150,7 @@ int channel_open(MPI_Comm comm, MPI_Info info, struct channel **channel)
     struct settings chosen;
     struct channel *made = NULL;
     int code = settings_from_info(info, &chosen);
-    if (code == MPI_SUCCESS && !(made = channel_create(owner, id, &chosen)))
+    if (code == MPI_SUCCESS && !(made = channel_create(owner, id, &chosen, needs_helpers)))
         code = error_no_memory("a channel");
     code = agree_on_settings(team, &chosen, code);
     if (code == MPI_SUCCESS && made && !made->directory)

@@ -28,6 +28,7 @@ struct channel {
     int64_t push_limit;   /* the most of one message that it may */
     int first_rank;       /* the team's rank for the one that the user calls 0 */
     bool is_communicator; /* and not a halo or window */
+    bool needs_helpers;
     struct matcher matcher;
     struct communicator *owner; /* whose error handler it uses */
     atomic_int references;
@@ -36,8 +37,8 @@ struct channel {
 };
 
 /* Collective over `comm`, without the lock; every rank returns the same error. When it returns,
-   every rank can receive on the channel. */
-int channel_open(MPI_Comm comm, MPI_Info info, struct channel **channel);
+   every rank can receive on the channel. If it `needs_helpers`, no peer of it is unattended. */
+int channel_open(MPI_Comm comm, MPI_Info info, bool needs_helpers, struct channel **channel);
 
 /* Local, without the lock. Packets that come after the last release are dropped. */
 void channel_retain(struct channel *channel);

@@ -66,7 +66,9 @@ static inline int team_agree(const struct team *team, int code)
 struct directory {
     struct peer **peers; /* by rank; filled on first use, so most of its pages stay untouched */
     uint64_t *processes; /* by rank */
-    enum transport_choice choice;
+    bool shares_memory;  /* inside each node */
+    enum network { NETWORK_NONE, NETWORK_UCX, NETWORK_MPI } network;
+    bool is_unattended; /* some of its peers may be */
 
     /* UCX addresses are long and nearly alike, so only the bytes that differ are kept by rank. */
     size_t address_length, varying_count;
@@ -75,7 +77,7 @@ struct directory {
     char *varying; /* varying_count bytes a rank */
 };
 
-/* Collective, without the lock. Links the ranks of each node, and starts UCX if it is needed. */
+/* Collective, without the lock. Links the ranks of each node, and starts a network if need be. */
 int directory_create(const struct team *team, enum transport_choice choice,
                      struct directory **directory);
 void directory_free(struct directory *directory);

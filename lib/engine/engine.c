@@ -18,7 +18,7 @@ static void engine_stop(int64_t deadline)
     struct wait wait = {0};
     engine_enter();
     channels_detach();
-    while (!flows_disconnect() && clock_now() < deadline)
+    while (flows_disconnect(NULL) != PARTED && clock_now() < deadline)
         engine_wait(&wait);
     engine_leave();
     helper_stop();
@@ -84,7 +84,7 @@ static int finale_run(MPI_Comm comm, int key, void *value, void *extra)
 int engine_plan_finale(struct team *team, struct directory *directory)
 {
     int likeness = MPI_UNEQUAL, key;
-    if (host.hangs_if_apart && team->size > 1)
+    if (host.hangs_if_apart && team->size > 1 && directory->network != NETWORK_MPI)
         TRY_MPI(MPI_Comm_compare(team->comm, MPI_COMM_WORLD, &likeness));
     /* Threads may make teams at once, so the ranks could disagree about which came first. Any will
        do, since they all have the same ranks. */
@@ -99,8 +99,24 @@ int engine_plan_finale(struct team *team, struct directory *directory)
     return MPI_SUCCESS;
 }
 
+/* The host MPI carries nothing after this. A peer may have no helper to answer a goodbye, so that
+   is not waited for long. Data is, as the peer has yet to receive it. */
+static void engine_part_from_host(void)
+{
+    struct wait wait = {0};
+    const int64_t deadline = clock_now() + SECOND;
+    engine_enter();
+    for (enum parting parting; (parting = flows_disconnect(&mpi_transport)) == PARTING_WITH_DATA ||
+                               (parting == PARTING && clock_now() < deadline);)
+        engine_wait(&wait);
+    engine_leave();
+    mpi_close();
+}
+
 static void engine_end(void)
 {
+    if (mpi_is_open)
+        engine_part_from_host();
     if (!finale.team)
         host_progress_stop();
     engine_release();

@@ -25,6 +25,9 @@ OUT_OF_LINE static bool flush_control(struct flow *flow)
         flow->credit_owed = 0;
         flow->credit_due = false;
     }
+    if (unlikely(flow->is_away != flow->said_away) &&
+        send_control(flow, PACKET_AWAY, 0, flow->is_away))
+        flow->said_away = flow->is_away;
     if (unlikely(flow->goodbye_due) && !flow->credit_due &&
         send_control(flow, PACKET_GOODBYE, 0, 0)) {
         flow->goodbye_due = false;
@@ -32,7 +35,7 @@ OUT_OF_LINE static bool flush_control(struct flow *flow)
         if (flow->peer->has_left)
             peer_fail(flow->peer, HAS_LEFT);
     }
-    return !flow->credit_due && !flow->goodbye_due;
+    return !flow->credit_due && !flow->goodbye_due && flow->is_away == flow->said_away;
 }
 
 /* One packet of data a pass, so that sending and receiving interleave. */
@@ -47,8 +50,11 @@ static bool flow_run(struct pending_work *work)
     }
     if (!flush_control(flow))
         return false;
-    const bool moved = !flow_has_sends(flow) || send_step(flow);
-    if (!flow_has_sends(flow) && flush_control(flow) && !flow->peer->failure)
+    if (flow->peer->is_unattended)
+        unattended_run(flow);
+    const bool moved = flow_has_sends(flow) ? send_step(flow) : flow_is_settled(flow);
+    if (!flow_has_sends(flow) && flow_is_settled(flow) && flush_control(flow) &&
+        !flow->peer->failure)
         work_cancel(work);
     return moved;
 }
@@ -77,6 +83,8 @@ OUT_OF_LINE struct flow *flow_create(struct peer *peer)
     work_init(&flow->work, flow_run);
     list_init(&flow->starting);
     list_init(&flow->streaming);
+    list_init(&flow->settling[LANE_PROMPT]);
+    list_init(&flow->settling[LANE_HELD]);
     flows = peer->flow = flow;
     return flow;
 }
@@ -89,7 +97,7 @@ bool flow_add_outgoing(struct flow *flow, struct send *send, uint32_t *handle)
         if (!slots)
             return false;
         flow->outgoing = slots;
-        slots[flow->first_free].next_free = ++flow->outgoing_count;
+        slots[flow->first_free] = (struct outgoing_slot){.next_free = ++flow->outgoing_count};
     }
     *handle = flow->first_free;
     flow->first_free = flow->outgoing[*handle].next_free;
@@ -136,14 +144,19 @@ OUT_OF_LINE void flow_grant(struct flow *flow, uint32_t handle, int64_t bytes)
     work_schedule(&flow->work);
 }
 
+void flow_flush(struct flow *flow)
+{
+    if (!flush_control(flow))
+        work_schedule(&flow->work);
+}
+
 void flow_return_credit(struct flow *flow, int64_t bytes, int64_t batch)
 {
     flow->credit_owed += bytes;
     if (likely(flow->credit_owed < batch))
         return;
     flow->credit_due = true;
-    if (!flush_control(flow))
-        work_schedule(&flow->work);
+    flow_flush(flow);
 }
 
 static void flow_on_credit(struct flow *flow, const struct header *header)
@@ -166,17 +179,24 @@ static void flow_on_goodbye(struct flow *flow)
         peer_fail(flow->peer, HAS_LEFT);
 }
 
-bool flows_disconnect(void)
+/* A goodbye would overtake held packets, so it waits for their answers. */
+enum parting flows_disconnect(const struct transport *only)
 {
-    bool parted = true;
+    int64_t parting = PARTED;
     for (struct peer *peer = all_peers; peer; peer = peer->next) {
-        struct flow *flow = peer->process == this_process ? NULL : flow_of(peer);
+        const bool is_meant = peer->process != this_process && (!only || peer->transport == only);
+        struct flow *flow = is_meant ? flow_of(peer) : NULL;
         if (!flow)
             continue;
-        flow->goodbye_due = !flow->goodbye_said;
-        parted &= flush_control(flow) && peer->transport->shares_memory;
+        flow->goodbye_due |= !flow->goodbye_said && flow->unanswered == 0;
+        if (!flush_control(flow) || !peer->transport->shares_memory)
+            parting = max64(parting, PARTING);
+        if (peer->transport == &mpi_transport &&
+            (flow->unanswered > 0 || mpi_tally(peer, LANE_PROMPT).gone + flow->goodbye_said <
+                                         mpi_tally(peer, LANE_PROMPT).sent))
+            parting = PARTING_WITH_DATA;
     }
-    return parted;
+    return (enum parting)parting;
 }
 
 /* A failure can be found in the middle of a transfer, so the clean-up waits for the next pass. */
@@ -249,6 +269,9 @@ FLATTEN void packet_arrive(struct peer *peer, const struct header *header, const
         break;
     case PACKET_PROBE:
         stall_on_probe(flow, header);
+        break;
+    case PACKET_AWAY:
+        flow->peer_is_away = header->value;
         break;
     default:
         packet_refuse(peer);

@@ -14,6 +14,7 @@
 struct outgoing_slot {
     struct send *send;
     uint32_t next_free;
+    uint32_t unanswered; /* the send has ended before its answer: 1 + the credit that it spent */
 };
 
 struct grant {
@@ -40,6 +41,15 @@ struct flow {
     uint32_t outgoing_count, first_free; /* none is free when they are equal */
     struct inbound **incoming;
     uint32_t incoming_count;
+
+    /* For an unattended peer. */
+    struct list settling[LANES]; /* sends whose last packet, on that lane, has not gone */
+    uint64_t gone;
+    int64_t still_since; /* when `gone` last changed, or 0 */
+    int64_t let_go;      /* bytes, since then */
+    int64_t unanswered;  /* of `outgoing` */
+    int64_t booked;      /* bytes, by non-blocking receives */
+    bool is_away, said_away, peer_is_away;
 };
 
 struct flow *flow_create(struct peer *peer);
@@ -57,18 +67,25 @@ static inline bool flow_has_sends(const struct flow *flow)
     return !list_is_empty(&flow->starting) || !list_is_empty(&flow->streaming);
 }
 
+static inline bool flow_is_settled(const struct flow *flow)
+{
+    return list_is_empty(&flow->settling[LANE_PROMPT]) && list_is_empty(&flow->settling[LANE_HELD]);
+}
+
 /* Both fail the peer when they return false. */
 bool flow_add_outgoing(struct flow *flow, struct send *send, uint32_t *handle);
 bool flow_add_incoming(struct flow *flow, struct inbound *message, uint32_t handle);
 void flow_remove_outgoing(struct flow *flow, uint32_t handle);
 
 /* These send at once if they can, and else when there is room. */
+void flow_flush(struct flow *flow); /* whatever is due */
 void flow_grant(struct flow *flow, uint32_t handle, int64_t bytes);
 void flow_return_credit(struct flow *flow, int64_t bytes, int64_t batch);
 
-/* Says goodbye to every peer. True once nothing that was sent could be lost by stopping; until
-   then, make progress and call it again. */
-bool flows_disconnect(void);
+/* Says goodbye to every peer, or to those of one transport. Until they have PARTED, make progress
+   and call it again. */
+enum parting { PARTED, PARTING, PARTING_WITH_DATA };
+enum parting flows_disconnect(const struct transport *only);
 
 void flow_on_failure(struct peer *peer);
 void flows_free(void);
@@ -96,6 +113,7 @@ const char *region_resolve(const struct region_address *address, int64_t bytes, 
 bool send_step(struct flow *flow);
 void send_on_grant(struct flow *flow, const struct header *header);
 void sends_fail(struct flow *flow);
+void send_finish(struct send *send);
 
 void receive_on_start(struct flow *flow, struct channel *channel, const struct header *header,
                       const char *payload, int64_t bytes);
@@ -116,5 +134,19 @@ extern struct list unfinished_receives;
 /* How much of its message a receive should ask for now. Tracks stalls. */
 int64_t receive_grant_limit(struct receive *receive);
 void stall_on_probe(struct flow *flow, const struct header *header);
+
+/* ---- The progress rule for unattended peers ---- */
+
+/* Whether MPI is sure to take a message with no further help. */
+bool unattended_takes_at_once(const struct peer *peer, int64_t bytes);
+
+/* Finishes the send, whose packets have all been posted, when they have gone. */
+void unattended_settle(struct send *send, enum lane lane);
+
+/* For each pass of a flow's work. */
+void unattended_run(struct flow *flow);
+
+/* Whenever a receive starts, moves or finishes, on a channel that has such peers. */
+void unattended_book(struct receive *receive);
 
 #endif

@@ -6,4 +6,4 @@ lib_libcore_la_SOURCES += \
     lib/engine/match.h lib/engine/packet.h lib/engine/progress.c lib/engine/progress.h \
     lib/engine/recv.c lib/engine/region.c lib/engine/request.c lib/engine/request.h \
     lib/engine/send.c lib/engine/stall.c lib/engine/thread.c lib/engine/transfer.h \
-    lib/engine/watch.c lib/engine/watch.h
+    lib/engine/unattended.c lib/engine/watch.c lib/engine/watch.h

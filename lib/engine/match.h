@@ -43,6 +43,7 @@ struct inbound {
     struct spill spill; /* while unexpected */
     uint32_t handle;
     bool in_table; /* in its flow's `incoming` */
+    bool is_held;  /* its sender is unattended, and sends the rest by LANE_HELD with no grant */
     int error;
 };
 

@@ -74,6 +74,22 @@ static bool work_run(struct list *queue)
     return moved;
 }
 
+/* A busy inbox comes first, but not for ever. */
+OUT_OF_LINE static bool pump(bool is_busy)
+{
+    static unsigned passes;
+    const bool is_users_call = engine_may_call_mpi;
+    if ((!is_users_call && !host.is_threaded) || (is_busy && !mpi_has_queued && ++passes % 8 != 0))
+        return false;
+    lock_release();
+    const bool moved = mpi_pump();
+    lock_acquire();
+    engine_may_call_mpi = is_users_call;
+    if (is_users_call)
+        helper_note_entry();
+    return moved;
+}
+
 bool engine_progress(void)
 {
     bool moved = transports_poll();
@@ -81,6 +97,8 @@ bool engine_progress(void)
         moved |= work_run(&any_thread_work);
     if (unlikely(!list_is_empty(&caller_work)) && engine_may_call_mpi)
         moved |= work_run(&caller_work);
+    if (unlikely(mpi_is_open))
+        moved |= pump(moved);
     return moved;
 }
 
@@ -102,6 +120,8 @@ void engine_leave(void)
     left_active = engine_active_count > 0;
     helper_cover(left_active || work_is_pending() || transports_are_busy());
     lock_release();
+    if (unlikely(mpi_has_queued))
+        mpi_flush();
 }
 
 bool engine_may_spin(void)

@@ -27,7 +27,8 @@ bool engine_is_left_alone(void);
 extern _Atomic int64_t engine_caller_count;
 void engine_serve(struct wait *wait);
 
-/* One pass over pending work and arrivals, between enter and leave. True if anything moved. */
+/* One pass over pending work and arrivals, between enter and leave. True if anything moved. It
+   may give up the lock for a moment. */
 bool engine_progress(void);
 
 /* One step of a wait, between enter and leave. May give up the lock for a moment. */
@@ -56,7 +57,7 @@ void work_schedule_for_caller(struct pending_work *work);
 /* For the helper: some work that it can run is pending. */
 bool work_is_pending(void);
 
-/* ---- The helper thread, which works while the application is elsewhere, without MPI ---- */
+/* ---- The helper thread, which works while the application is elsewhere ---- */
 
 /* Both without the lock. Starting gives the epoll set that the helper sleeps on. */
 int helper_start(int *watch_fd);

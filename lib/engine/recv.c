@@ -25,6 +25,12 @@ static void message_leave_table(struct inbound *message)
     message->in_table = false;
 }
 
+static void receive_book(struct receive *receive)
+{
+    if (unlikely(receive->channel->directory->is_unattended))
+        unattended_book(receive);
+}
+
 static void receive_finish(struct receive *receive)
 {
     if (receive->error == MPI_SUCCESS)
@@ -34,6 +40,7 @@ static void receive_finish(struct receive *receive)
     work_cancel(&receive->work);
     list_remove(&receive->link);
     receive->arrived = receive->done = true;
+    receive_book(receive);
     receive->request->pending--;
     engine_active_count--;
     if (receive->sink.needs_mpi)
@@ -59,7 +66,7 @@ static bool receive_ask(struct receive *receive)
     message->allowed = wanted;
     if (message->direct)
         receive_put(receive, message->direct + message->received, wanted - message->received);
-    if (!message->direct || wanted == message->bytes)
+    if (message->direct ? wanted == message->bytes : !message->is_held)
         flow_grant(message->flow, message->handle, wanted);
     return true;
 }
@@ -76,6 +83,8 @@ static void receive_update(struct receive *receive)
     const bool arrived = message->received == message->bytes && message->allowed == message->bytes;
     if (arrived) {
         message_leave_table(message);
+        if (unlikely(message->is_held) && !receive->arrived)
+            flow_grant(message->flow, message->handle, message->bytes);
         if (receive->error == MPI_SUCCESS && sink->limit >= message->bytes)
             sink_finish(sink, message->bytes, engine_may_call_mpi);
         if (receive->error || sink->applied == message->bytes) {
@@ -83,6 +92,7 @@ static void receive_update(struct receive *receive)
             return;
         }
     }
+    receive_book(receive);
     if (message->allowed < message->bytes)
         work_schedule(&receive->work);
     else if (sink->needs_mpi && !engine_may_call_mpi)
@@ -124,9 +134,9 @@ static void receive_match(struct receive *receive)
     receive->tag = message->envelope.tag;
     receive->bytes = bytes;
     receive->error = unlikely(message->error) ? message->error : length_error(receive, bytes);
-    stats_count(message->direct             ? STAT_direct_messages
-                : message->allowed == bytes ? STAT_eager_messages
-                                            : STAT_rendezvous_messages,
+    stats_count(message->direct                                  ? STAT_direct_messages
+                : message->allowed == bytes && !message->is_held ? STAT_eager_messages
+                                                                 : STAT_rendezvous_messages,
                 bytes);
     flow_return_credit(message->flow, message->cost, receive->channel->credit / 4);
 }
@@ -232,6 +242,7 @@ OUT_OF_LINE void receive_start(struct receive *receive, struct channel *channel,
     receive->channel = channel;
     receive->request = request;
     receive->stall.at = -1;
+    receive->booking = (struct booking){0};
     receive->posting.entry.envelope =
         (struct envelope){&channel->matcher, receive->rank, receive->tag};
     list_init(&receive->posting.entry.hashed.link);
@@ -248,6 +259,7 @@ OUT_OF_LINE void receive_start(struct receive *receive, struct channel *channel,
         return;
     }
     match_add_posting(&receive->posting);
+    receive_book(receive);
     if (receive->rank == MPI_ANY_SOURCE)
         return;
     struct peer *peer = channel_peer(channel, receive->rank);
@@ -292,6 +304,7 @@ static bool message_read(struct inbound *message, const struct channel *channel,
     message->spill = (struct spill){NULL, NULL};
     message->handle = header->handle;
     message->in_table = false;
+    message->is_held = message->flow->peer->is_unattended && !(header->flags & HEADER_CAN_WAIT);
     message->error = MPI_SUCCESS;
     if (unlikely(header->value < 0 || header->tag < 0))
         return false;
@@ -360,6 +373,9 @@ void receive_on_data(struct flow *flow, const struct header *header, const char 
         header->handle < flow->incoming_count ? flow->incoming[header->handle] : NULL;
     if (unlikely(!message))
         return; /* its channel was freed */
+    if (message->is_held)
+        message->allowed =
+            max64(message->allowed, min64(message->received + bytes, message->bytes));
     if (unlikely(message->direct || header->value != message->received ||
                  bytes > message->allowed - header->value))
         packet_refuse(flow->peer);
@@ -451,8 +467,8 @@ void receives_close(struct channel *channel)
             message_report(channel, early, "at the end");
         match_remove_message(early);
         message_leave_table(message);
-        message_decline(message->flow, message->handle, message->allowed == message->bytes,
-                        message->bytes);
+        message_decline(message->flow, message->handle,
+                        message->allowed == message->bytes && !message->is_held, message->bytes);
         spill_clear(&message->spill);
         pool_put(&engine_pool, early);
     }

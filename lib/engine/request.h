@@ -34,14 +34,16 @@ struct request_kind {
 struct Accrue_Request_s {
     const struct request_kind *kind;
     int pending; /* transfers that are not done, plus any holds that the face adds */
+    bool blocks; /* its call does not return until it is complete */
     bool advancing, advance_again;
     bool awaited;             /* the user waits for it, or has tested it */
     bool complete_from_start; /* so waiting for it needs no lock */
 };
 
-static inline void request_init(struct Accrue_Request_s *request, const struct request_kind *kind)
+static inline void request_init(struct Accrue_Request_s *request, const struct request_kind *kind,
+                                bool blocks)
 {
-    *request = (struct Accrue_Request_s){.kind = kind};
+    *request = (struct Accrue_Request_s){.kind = kind, .blocks = blocks};
 }
 
 /* Runs `advance`, guarded against re-entry. Under the lock. */

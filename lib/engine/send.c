@@ -7,10 +7,30 @@ enum { OWN_DIRECT_MIN = 8 * KIB };
 
 enum { CREDIT_PASSES = 64 };
 
-static void send_finish(struct send *send)
+/* The bytes that credit covered. */
+static int64_t send_pushed(const struct send *send)
 {
-    if (send->has_handle)
-        flow_remove_outgoing(send->peer->flow, send->handle);
+    return max64(send->cost - MESSAGE_COST, 0);
+}
+
+/* It gets one grant, once all of it has arrived. */
+static bool send_is_held(const struct send *send)
+{
+    return send->peer->is_unattended && send->started &&
+           (send->cost == 0 || send_pushed(send) < send->source.bytes);
+}
+
+void send_finish(struct send *send)
+{
+    struct flow *flow = send->peer->flow;
+    list_remove(&send->settling);
+    if (send->has_handle && send_is_held(send)) {
+        flow->outgoing[send->handle] =
+            (struct outgoing_slot){.unanswered = 1 + (uint32_t)send->cost};
+        flow->unanswered++;
+    } else if (send->has_handle) {
+        flow_remove_outgoing(flow, send->handle);
+    }
     source_clear(&send->source);
     send->done = true;
     send->request->pending--;
@@ -23,7 +43,9 @@ static void send_update(struct send *send)
     if (send->given_up || send->source.offset >= send->allowed)
         list_remove(&send->link);
     const bool all_gone = send->allowed == send->source.bytes && list_is_empty(&send->link);
-    if ((all_gone || send->given_up) && send->zcopy.count == 0)
+    if (all_gone && send->peer->is_unattended && !send->given_up && !send->is_let_go)
+        unattended_settle(send, send_is_held(send) ? LANE_HELD : LANE_PROMPT);
+    else if ((all_gone || send->given_up) && send->zcopy.count == 0)
         send_finish(send);
     request_advance(send->request);
 }
@@ -34,7 +56,8 @@ static void send_give_up(struct send *send)
 {
     const int64_t bytes = send->source.bytes;
     const bool is_broken = send->peer->failure && !send->peer->has_left;
-    if (is_broken || (send->source.offset < bytes && bytes > send->channel->push_limit))
+    if (is_broken ||
+        ((send->source.offset < bytes || send_is_held(send)) && bytes > send->channel->push_limit))
         send->error = MPI_ERR_OTHER;
     send->given_up = true;
     send_update(send);
@@ -124,7 +147,22 @@ static bool send_envelope(struct send *send)
         send->peer->flow->credit_spent += send->cost;
         send->allowed = push;
     }
+    if (send->peer->is_unattended)
+        send->allowed = send->source.bytes;
     return true;
+}
+
+static bool send_data(struct send *send)
+{
+    struct header header = {
+        .kind = PACKET_DATA, .handle = send->handle, .value = send->source.offset};
+    int64_t end = send->allowed;
+    if (send->peer->is_unattended && send->source.offset < send_pushed(send))
+        end = send_pushed(send);
+    else if (send->peer->is_unattended)
+        header.flags =
+            HEADER_HELD | (send->is_let_go || !send->request->blocks ? HEADER_FORCED : 0);
+    return send_packet(send, &header, next_chunk(send, end));
 }
 
 /* Requests take turns, a packet each. The sends of one keep their order, in which a halo needs
@@ -154,9 +192,7 @@ bool send_step(struct flow *flow)
         list_remove(&send->link);
         list_append(&flow->streaming, &send->link);
     } else {
-        const struct header header = {
-            .kind = PACKET_DATA, .handle = send->handle, .value = send->source.offset};
-        if (!send_packet(send, &header, next_chunk(send, send->allowed)))
+        if (!send_data(send))
             return false;
         flow_rotate(flow, send->request);
     }
@@ -167,6 +203,8 @@ bool send_step(struct flow *flow)
 OUT_OF_LINE static void send_enqueue(struct send *send)
 {
     send->done = send->started = send->has_handle = send->direct = send->given_up = false;
+    send->is_let_go = false;
+    list_init(&send->settling);
     send->cost = 0;
     send->zcopy = (struct zcopy){.done = on_zcopy_done};
     send->allowed = -1;
@@ -203,6 +241,7 @@ static bool send_at_once(struct send *send)
     if (unlikely(!peer->flow || !list_is_empty(&peer->flow->starting) ||
                  bytes > send->channel->push_limit || bytes > channel_chunk(send->channel, peer) ||
                  !has_credit(send, bytes) || peer_takes_zcopy(peer, bytes) ||
+                 (peer->is_unattended && !unattended_takes_at_once(peer, bytes)) ||
                  can_be_read_in_place(send, &address)))
         return false;
     const struct header header = start_header(send, START_PUSHED);
@@ -225,10 +264,35 @@ void send_start(struct send *send, struct channel *channel, struct Accrue_Reques
         send_enqueue(send);
 }
 
+/* The packets of a message that was refused may still be held, so its handle is never used again.
+ */
+static void send_on_answer(struct flow *flow, struct outgoing_slot *slot, bool is_refused)
+{
+    struct send *send = slot->send;
+    if (send && is_refused)
+        send_give_up(send);
+    else if (send && list_is_empty(&send->link))
+        send_finish(send);
+    if (!slot->unanswered) {
+        packet_refuse(flow->peer);
+        return;
+    }
+    flow->unanswered--;
+    flow->credit_spent -= is_refused ? slot->unanswered - 1 : 0;
+    slot->unanswered = 0;
+    if (!is_refused)
+        flow_remove_outgoing(flow, (uint32_t)(slot - flow->outgoing));
+}
+
 void send_on_grant(struct flow *flow, const struct header *header)
 {
-    struct send *send =
-        header->handle < flow->outgoing_count ? flow->outgoing[header->handle].send : NULL;
+    struct outgoing_slot *slot =
+        header->handle < flow->outgoing_count ? &flow->outgoing[header->handle] : NULL;
+    struct send *send = slot ? slot->send : NULL;
+    if (slot && flow->peer->is_unattended) {
+        send_on_answer(flow, slot, header->value == GRANT_NEVER);
+        return;
+    }
     if (unlikely(header->value == GRANT_NEVER) && send && send->started && !send->given_up) {
         flow->credit_spent -= send->cost;
         send_give_up(send);
@@ -255,6 +319,9 @@ void sends_fail(struct flow *flow)
 {
     while (!list_is_empty(&flow->starting))
         send_give_up(container_of(flow->starting.next, struct send, link));
+    for (enum lane lane = 0; lane < LANES; lane++)
+        while (!list_is_empty(&flow->settling[lane]))
+            send_give_up(container_of(flow->settling[lane].next, struct send, settling));
     for (uint32_t i = 0; i < flow->outgoing_count; i++) {
         if (flow->outgoing[i].send)
             send_give_up(flow->outgoing[i].send);

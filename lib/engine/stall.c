@@ -44,7 +44,8 @@ static void probe_pass_on(struct header probe)
     for (struct peer *peer = all_peers; peer; peer = peer->next) {
         for (uint32_t i = 0; peer->flow && i < peer->flow->outgoing_count; i++) {
             const struct send *send = peer->flow->outgoing[i].send;
-            if (send && send->started && send->request->awaited && list_is_empty(&send->link))
+            if (send && send->started && send->request->awaited &&
+                (list_is_empty(&send->link) || peer->is_unattended))
                 probe_send(peer, probe, send);
         }
     }

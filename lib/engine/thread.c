@@ -79,7 +79,7 @@ void helper_cover(bool urgent)
         set_state(needed);
 }
 
-/* Works until nothing has moved for `linger`, or the lock is wanted. */
+/* Works until nothing has moved for `linger`, or the application wants to come in. */
 static void work(int64_t linger)
 {
     int64_t last_moved = 0;
@@ -89,7 +89,7 @@ static void work(int64_t linger)
             last_moved = clock_now();
         else if (last_moved == 0 || clock_now() - last_moved >= linger)
             break;
-    } while (!lock_is_wanted());
+    } while (!lock_is_wanted() && !visited && state != ABSENT);
 }
 
 static void look_in(void)
@@ -105,10 +105,13 @@ static void look_in(void)
     const bool is_active = engine_active_count > 0 || work_is_pending() || transports_are_busy();
     if (away || is_active)
         work(away && is_active ? LINGER : 0);
+    if (state == ABSENT) /* since a pass let go of the lock */
+        return;
     const bool unfinished = work_is_pending() || transports_are_busy();
     const enum listening listening =
-        away && !unfinished ? transports_listen(engine_active_count > 0 || settings.check)
-                            : LISTENING_NOT;
+        away && !visited && !unfinished
+            ? transports_listen(engine_active_count > 0 || settings.check)
+            : LISTENING_NOT;
     if (listening != LISTENING_NOT)
         set_state(listening == LISTENING_LIGHTLY ? DOZING : LISTENING);
     else

@@ -28,6 +28,10 @@ struct send {
     uint32_t handle;
     bool started, has_handle, direct;
     bool given_up; /* no more of it goes */
+
+    struct list settling; /* the rest is for an unattended peer */
+    uint64_t last_packet;
+    bool is_let_go;
 };
 
 struct receive {
@@ -56,6 +60,10 @@ struct receive {
         int64_t first_probe; /* the number of the first that counts */
         int cycles;          /* probes that have come back */
     } stall;
+    struct booking {       /* what it has asked for from an unattended peer */
+        struct peer *peer; /* or NULL for any */
+        int64_t rooms[LANES], bytes;
+    } booking;
 };
 
 /* For a receive whose sink is ready. The caller may then change the first group. */

@@ -28,7 +28,7 @@ static int creation_open_channel(MPI_Info info, MPI_Comm comm, struct channel **
     TRY_MPI(MPI_Comm_test_inter(comm, &is_inter));
     if (is_inter)
         return error_set(MPI_ERR_COMM, "comm is an intercommunicator, which a halo cannot span");
-    return channel_open(comm, info, channel);
+    return channel_open(comm, info, false, channel);
 }
 
 static bool creation_begin(struct creation *creation, MPI_Info info, MPI_Comm comm,

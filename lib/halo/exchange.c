@@ -404,7 +404,7 @@ static bool exchange_begin(struct exchange *exchange, bool blocks)
 
     if (blocks)
         exchange_begin_writing(exchange);
-    request_init(&exchange->request, &EXCHANGE_KIND);
+    request_init(&exchange->request, &EXCHANGE_KIND, blocks);
     exchange->schedule = schedule;
     exchange->error = MPI_SUCCESS;
     exchange->overlapping = overlap && !keep;

@@ -43,6 +43,7 @@ static const struct summary_row {
     {STAT_self_packets, "transport, self", "packets", ""},
     {STAT_shm_packets, "transport, shm", "packets", ""},
     {STAT_ucx_packets, "transport, ucx", "packets", ""},
+    {STAT_mpi_packets, "transport, mpi", "packets", ""},
 };
 
 static void print_table(const char *whose, const int64_t totals[], int64_t peak)

@@ -52,7 +52,7 @@ static int file_open(struct shared_memory *memory, const char *name, int flags, 
         return check_room(memory, *fd);
     if (errno == ENOENT && flags == 0)
         return error_set(MPI_ERR_OTHER, "the ranks of a node do not see the same /dev/shm: give "
-                                        "them one, or set ACCRUE_TRANSPORT=ucx");
+                                        "them one, or set ACCRUE_TRANSPORT to mpi or ucx");
     return error_set(errno == ENOSPC ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
                      "cannot open shared memory in /dev/shm: %s", strerror(errno));
 }

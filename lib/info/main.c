@@ -1,5 +1,6 @@
 /* accrue-info: what this installation runs on, and its settings as the environment leaves them. */
 #include "data/reduce.h"
+#include "engine/channel.h"
 #include "util/settings.h"
 
 #include <accrue.h>
@@ -12,8 +13,9 @@
 #endif
 
 static const char USAGE[] =
-    "Usage: accrue-info [--version | --help]\n"
-    "Prints Accrue's version, the MPI, UCX and instruction set in use, and every setting.\n";
+    "Usage: accrue-info [--job | --version | --help]\n"
+    "Prints Accrue's version, the MPI, UCX and instruction set in use, and every setting.\n"
+    "Under mpiexec, --job also prints the transports that the engine chooses for those ranks.\n";
 
 /* MPI answers this before MPI_Init, so no launcher is needed. */
 static void print_mpi(void)
@@ -37,7 +39,7 @@ static void print_platform(void)
 #ifdef HAVE_UCX
     printf("UCX:             %s\n", ucp_get_version_string());
 #else
-    puts("UCX:             none (built --without-ucx: the engine works only inside a node)");
+    puts("UCX:             none (built --without-ucx)");
 #endif
     printf("Instruction set: %s\n", reducer_instruction_set());
 }
@@ -51,11 +53,41 @@ static void print_settings(void)
     }
 }
 
+/* It depends on where the ranks are, and on the network that the MPI has chosen. */
+static int print_job(void)
+{
+    static const char *const names[][2] = {
+        [NETWORK_NONE] = {"none, for one rank", "shared memory"},
+        [NETWORK_UCX] = {"UCX", "shared memory inside a node, UCX between nodes"},
+        [NETWORK_MPI] = {"the host MPI",
+                         "shared memory inside a node, the host MPI between nodes"}};
+    struct channel *channel = NULL;
+    int rank = 0;
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    const int code = channel_open(MPI_COMM_WORLD, MPI_INFO_NULL, false, &channel);
+    if (rank == 0 && code != MPI_SUCCESS) {
+        (void)fprintf(stderr, "accrue-info: %s\n", Accrue_Last_error());
+    } else if (rank == 0) {
+        puts("Accrue " ACCRUE_VERSION);
+        print_platform();
+        printf("Transport:       %s\n",
+               names[channel->directory->network][channel->directory->shares_memory]);
+        print_settings();
+    }
+    if (code == MPI_SUCCESS)
+        channel_release(channel);
+    MPI_Finalize();
+    return code == MPI_SUCCESS ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int argc, char *argv[])
 {
     const bool version_only = argc == 2 && strcmp(argv[1], "--version") == 0;
     if (argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
         return fputs(USAGE, stdout) == EOF;
+    if (argc == 2 && strcmp(argv[1], "--job") == 0)
+        return print_job();
     if (argc > 1 && !version_only) {
         (void)fprintf(stderr, "accrue-info: unexpected argument \"%s\"\n%s", argv[argc - 1], USAGE);
         return 2;
@@ -67,6 +99,7 @@ int main(int argc, char *argv[])
     puts("Accrue " ACCRUE_VERSION);
     if (!version_only) {
         print_platform();
+        puts("Transport:       chosen for each job; see mpiexec accrue-info --job");
         print_settings();
     }
     return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;

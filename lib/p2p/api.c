@@ -346,7 +346,7 @@ static int duplicate_onto(MPI_Comm comm, struct channel *channel, MPI_Comm *newc
 int Accrue_Comm_dup(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm)
 {
     struct channel *channel = NULL;
-    int code = channel_open(comm, info, &channel);
+    int code = channel_open(comm, info, false, &channel);
     if (code == MPI_SUCCESS && (code = duplicate_onto(comm, channel, newcomm)) != MPI_SUCCESS)
         channel_release(channel);
     return error_raise(comm, __func__, code);

@@ -63,7 +63,7 @@ void engine_route_start(struct operation *operation, bool blocks)
     struct channel *channel = operation->given.communicator->channel;
     struct Accrue_Request_s *request = &operation->request;
     struct send *send = &operation->engine.send;
-    request_init(request, &apart);
+    request_init(request, &apart, blocks);
     engine_enter();
     /* The send goes first: its peer is waiting, and nothing arrives before the next poll. */
     if (operation->given.sends) {

@@ -394,7 +394,7 @@ static void run_by_requests(struct operation *operation, const struct host_messa
     static const struct request_kind kind = {.poll = poll, .finish = operation_finish};
     struct host_transfer *transfer = &operation->host;
     const bool attends = blocks && transfer->offer;
-    request_init(&operation->request, &kind);
+    request_init(&operation->request, &kind, blocks);
     operation->request.pending = 1;
     transfer->requests[HOST_RECEIVE] = transfer->requests[HOST_SEND] = MPI_REQUEST_NULL;
     if (attends)

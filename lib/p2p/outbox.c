@@ -26,12 +26,12 @@
 
 #define NAME "accrue-outbox-" ACCRUE_VERSION
 
-enum { LANES = 8, RING = 256 * KIB, STRETCH = 64 * KIB };
+enum { OUTBOX_LANES = 8, RING = 256 * KIB, STRETCH = 64 * KIB };
 
 /* An offer starts at a multiple of RING, which leaves a lane's state these bits. */
 enum { OPEN = 1, HELD = 2, WAS_HELD = 4, EXCHANGES = 8 };
 
-struct lane {
+struct outbox_lane {
     alignas(2 * CACHE_LINE) atomic_uint_least64_t state;
     atomic_uint_least64_t address, bytes, put;
     alignas(2 * CACHE_LINE) atomic_uint_least64_t got;
@@ -44,8 +44,8 @@ struct shared_outbox {
         uint64_t secret;
     } identity;
     alignas(2 * CACHE_LINE) atomic_int attendance;
-    struct lane lanes[LANES];
-    alignas(4 * KIB) char rings[LANES][RING]; /* only those that are used take memory */
+    struct outbox_lane lanes[OUTBOX_LANES];
+    alignas(4 * KIB) char rings[OUTBOX_LANES][RING]; /* only those that are used take memory */
 };
 
 static uint64_t later_of(uint64_t a, uint64_t b)
@@ -69,11 +69,11 @@ struct offer {
 };
 
 atomic_int open_offers;
-static struct offer offers[LANES];
+static struct offer offers[OUTBOX_LANES];
 static struct shared_outbox *_Atomic own;
 static int own_fd = -1;
 
-static struct lane *lane_of(const struct offer *offer)
+static struct outbox_lane *lane_of(const struct offer *offer)
 {
     return &own->lanes[offer - offers];
 }
@@ -111,10 +111,10 @@ struct offer *offer_open(const char *block, int64_t bytes, enum offer_flags flag
         return NULL;
     struct offer *offer = offers;
     while (offer->block || (lane_of(offer)->state & HELD))
-        if (++offer == offers + LANES)
+        if (++offer == offers + OUTBOX_LANES)
             return NULL;
     const uint64_t start = (offer->end / RING + 1) * RING;
-    struct lane *lane = lane_of(offer);
+    struct outbox_lane *lane = lane_of(offer);
     *offer =
         (struct offer){block, start, start + (uint64_t)bytes, start, start, flags & OFFER_AHEAD};
     atomic_store_explicit(&lane->address, (uintptr_t)block, memory_order_relaxed);
@@ -140,7 +140,7 @@ int64_t offer_taken(const struct offer *offer)
 
 static bool offer_fill(struct offer *offer)
 {
-    struct lane *lane = lane_of(offer);
+    struct outbox_lane *lane = lane_of(offer);
     if (offer->put == offer->end ||
         !(offer->is_wanted = offer->is_wanted || lane->state & WAS_HELD))
         return false;
@@ -278,7 +278,7 @@ static struct shared_outbox *outbox_of(pid_t process)
 
 /* The state names the offer, so an address that was read with it is still right if it is unchanged.
  */
-static bool tap_hold(struct tap *tap, struct lane *lane, uint64_t address, uint64_t offset,
+static bool tap_hold(struct tap *tap, struct outbox_lane *lane, uint64_t address, uint64_t offset,
                      uint64_t bytes)
 {
     uint64_t state = lane->state;
@@ -301,7 +301,7 @@ void tap_open(struct tap *tap, pid_t process, const void *address, int64_t offse
 {
     tap->lane = NULL;
     tap->outbox = outbox_of(process);
-    for (int i = 0; tap->outbox && i < LANES; i++) {
+    for (int i = 0; tap->outbox && i < OUTBOX_LANES; i++) {
         tap->ring = tap->outbox->rings[i];
         if (tap_hold(tap, &tap->outbox->lanes[i], (uintptr_t)address, (uint64_t)offset,
                      (uint64_t)bytes))

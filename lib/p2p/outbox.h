@@ -44,7 +44,7 @@ void outbox_attend(int change);
 
 struct tap {
     struct shared_outbox *outbox;
-    struct lane *lane; /* NULL unless it is open */
+    struct outbox_lane *lane; /* NULL unless it is open */
     const char *ring;
     uint64_t start, position; /* of the offer, and of the next byte, in the lane's stream */
     bool exchanges;

@@ -133,12 +133,14 @@ static void window_before_free(MPI_Win win)
 }
 
 /* A window that is still attached stays so, since other ranks may not have finished with it. They
-   have by the time that MPI_Finalize returns. */
+   have by the time that MPI_Finalize returns, but the host MPI cannot carry packets until then. */
 static void windows_end(void)
 {
-    list_for_each (member, &windows)
-        if (window_flush(container_of(member, struct window, member)) != MPI_SUCCESS)
+    list_for_each (member, &windows) {
+        struct window *window = container_of(member, struct window, member);
+        if ((window_is_carried(window) ? window_fence : window_flush)(window) != MPI_SUCCESS)
             error_warn("a window was still attached at MPI_Finalize: %s", Accrue_Last_error());
+    }
     if (list_is_empty(&windows)) {
         int key = atomic_exchange(&window_key, MPI_KEYVAL_INVALID);
         (void)MPI_Win_free_keyval(&key); /* nobody is left to tell */
@@ -286,11 +288,11 @@ static int win_open_channel(MPI_Win win, MPI_Comm comm, struct channel **channel
     if (likeness == MPI_UNEQUAL)
         return error_set(MPI_ERR_COMM, "comm does not have the same processes as win");
     if (likeness == MPI_IDENT)
-        return channel_open(comm, MPI_INFO_NULL, channel);
+        return channel_open(comm, MPI_INFO_NULL, true, channel);
 
     MPI_Comm ordered;
     TRY_MPI(MPI_Comm_split(comm, 0, rank, &ordered));
-    const int code = channel_open(ordered, MPI_INFO_NULL, channel);
+    const int code = channel_open(ordered, MPI_INFO_NULL, true, channel);
     TRY_MPI(MPI_Comm_free(&ordered));
     return code;
 }

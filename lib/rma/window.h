@@ -101,6 +101,12 @@ static inline const struct window_share *window_share(const struct window *windo
     return window->shares ? &window->shares[rank] : &window->own;
 }
 
+/* By the host MPI. */
+static inline bool window_is_carried(const struct window *window)
+{
+    return window->channel->directory->network == NETWORK_MPI;
+}
+
 /* Without the lock. A window that is not attached is an error. */
 int window_find(MPI_Win win, struct window **window);
 

@@ -2,7 +2,7 @@
 
 lib_libcore_la_SOURCES += \
     lib/transport/doorbell.c lib/transport/doorbell.h lib/transport/inbox.c \
-    lib/transport/inbox.h lib/transport/shm.c lib/transport/transport.c \
+    lib/transport/inbox.h lib/transport/mpi.c lib/transport/shm.c lib/transport/transport.c \
     lib/transport/transport.h
 
 if HAVE_UCX

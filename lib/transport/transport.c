@@ -1,6 +1,7 @@
 /* The transports taken together, and the table of peers. */
 #include "transport/transport.h"
 
+#include "host/host.h"
 #include "transport/doorbell.h"
 #include "util/base.h"
 
@@ -61,6 +62,7 @@ int transports_start(struct transport_client client)
     transport_client = client;
     if (getentropy(&this_process, sizeof this_process) != 0)
         return error_set(MPI_ERR_OTHER, "getentropy failed: %s", strerror(errno));
+    this_process = (this_process & ~(uint64_t)PROCESS_IS_THREADED) | host.is_threaded;
     return doorbell_open(client.watch_fd);
 }
 

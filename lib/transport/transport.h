@@ -5,9 +5,10 @@
 #include "util/error.h"
 #include "util/table.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 
-/* Each packet kind says what the fields mean. Transports read only HEADER_CAN_WAIT. */
+/* Each packet kind says what the fields mean. Transports read only the flags below. */
 struct header {
     uint8_t kind;
     uint8_t flags;
@@ -19,8 +20,14 @@ struct header {
     int64_t value;
 };
 
-/* A flag: its sender waits for nothing, so a process that expects nothing need not be woken. */
-enum { HEADER_CAN_WAIT = 128 };
+enum {
+    /* Its sender waits for nothing, so a process that expects nothing need not be woken. */
+    HEADER_CAN_WAIT = 128,
+    /* For an unattended peer: it goes by LANE_HELD, and with the second, however much is waiting.
+     */
+    HEADER_HELD = 64,
+    HEADER_FORCED = 32,
+};
 
 /* Every peer's max_payload is at least this. */
 enum { PAYLOAD_FLOOR = 2048 };
@@ -80,6 +87,7 @@ struct peer {
     const char *failure;  /* why nothing more can be sent or received, or NULL */
     bool has_answered;    /* something has come from it by a network */
     bool has_left;        /* it said that it was finishing, so a failure is no fault */
+    bool is_unattended;   /* at one end or both, no helper thread may serve the way to it */
     uint64_t process;     /* unique among all processes */
     struct table_entry hashed;
     struct peer *next;
@@ -97,8 +105,9 @@ extern struct transport_client {
 /* Every peer, by `next`. */
 extern struct peer *all_peers;
 
-/* This process's identity, once transports_start has succeeded. */
+/* This process's identity, once transports_start has succeeded. It is random, but for one bit. */
 extern uint64_t this_process;
+enum { PROCESS_IS_THREADED = 1 };
 
 /* `peer` is the first member of a zeroed allocation, which the table of peers now owns. */
 void peer_add(struct peer *peer, const struct transport *transport, uint64_t process);
@@ -163,9 +172,42 @@ int ucx_start(int job_size, const char **address, size_t *length);
 struct peer *ucx_peer(uint64_t process, const char *address, size_t length);
 #else
 #define ucx_start(job_size, address, length)                                                       \
-    error_set(MPI_ERR_OTHER, "the engine needs UCX to span nodes, or under ACCRUE_TRANSPORT=ucx, " \
-                             "and this library was configured --without-ucx")
+    error_set(MPI_ERR_OTHER, "this library was configured --without-ucx")
 #define ucx_peer(process, address, length) ((void)(address), peer_out_of_memory())
 #endif
+
+/* ---- Between nodes: messages of the host MPI's ---- */
+
+extern struct transport mpi_transport;
+
+/* Links every pair in `comm`, whose ranks are these processes. Collective, without the lock. */
+int mpi_link(MPI_Comm comm, const uint64_t processes[], int size);
+
+/* Never NULL. */
+struct peer *mpi_peer(uint64_t process);
+
+/* MPI is called only by these, without the lock, on a thread that may call it. The first hands over
+   what has been queued. The second also finds what has come and gone, and is true if any has. */
+void mpi_flush(void);
+bool mpi_pump(void);
+
+/* Whether those have any cause to be called. */
+extern atomic_bool mpi_is_open, mpi_has_queued;
+
+/* Inside MPI_Finalize, without the lock. Its peers fail. */
+void mpi_close(void);
+
+/* A prompt packet is taken in as soon as it is seen. A held one stays with MPI, at its sender,
+   until there is a room for it: a receive that is posted in advance, which MPI can fill unaided. */
+enum lane { LANE_PROMPT, LANE_HELD, LANES };
+
+/* Changes the number of packets from `peer` for which rooms are kept. */
+void mpi_expect(struct peer *peer, enum lane lane, int64_t change);
+
+/* How many packets have been sent to `peer`, and of those, how many need nothing more from here. */
+struct tally {
+    uint64_t sent, gone;
+};
+struct tally mpi_tally(const struct peer *peer, enum lane lane);
 
 #endif

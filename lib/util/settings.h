@@ -6,7 +6,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum transport_choice { TRANSPORT_AUTO, TRANSPORT_SHM, TRANSPORT_UCX, TRANSPORT_CHOICES };
+enum transport_choice {
+    TRANSPORT_AUTO,
+    TRANSPORT_SHM,
+    TRANSPORT_UCX,
+    TRANSPORT_MPI,
+    TRANSPORT_SHM_UCX,
+    TRANSPORT_SHM_MPI,
+    TRANSPORT_CHOICES
+};
 
 /* KERNELS_BASE and above cap the instruction set. */
 enum kernels_choice { KERNELS_AUTO, KERNELS_MPI, KERNELS_BASE, KERNELS_AVX2, KERNELS_AVX512 };

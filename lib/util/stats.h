@@ -39,6 +39,8 @@
     X(shm_bytes)                                                                                   \
     X(ucx_packets)                                                                                 \
     X(ucx_bytes)                                                                                   \
+    X(mpi_packets)                                                                                 \
+    X(mpi_bytes)                                                                                   \
     X(reordered_packets)                                                                           \
     X(unexpected_messages)                                                                         \
     X(reduce_local_calls)                                                                          \

@@ -16,7 +16,7 @@ static int64_t random_below(int64_t bound)
     return (int64_t)(hash_bits(mixed ^ mixed >> 29, 40) % (uint64_t)bound);
 }
 
-static struct transport real_shm, real_ucx;
+static struct transport real_shm, real_ucx, real_mpi;
 
 static char *chaos_claim(struct peer *peer, const struct header *header, int64_t bytes)
 {
@@ -26,6 +26,18 @@ static char *chaos_claim(struct peer *peer, const struct header *header, int64_t
     if (random_below(8) == 0)
         return NULL;
     return (peer->transport == &shm_transport ? real_shm : real_ucx).claim(peer, header, bytes);
+}
+
+/* What a call does not hand to an unattended peer might never go, so that is never refused. */
+static char *chaos_mpi_claim(struct peer *peer, const struct header *header, int64_t bytes)
+{
+    return !peer->is_unattended && random_below(8) == 0 ? NULL
+                                                        : real_mpi.claim(peer, header, bytes);
+}
+
+static bool chaos_mpi_poll(void)
+{
+    return random_below(4) != 0 && real_mpi.poll();
 }
 
 static struct peer *chaos_shm_peek(const struct peer *peer, int64_t expected, struct packet *next)
@@ -114,6 +126,9 @@ __attribute__((constructor)) static void wrap_transports(void)
     shm_transport.claim = chaos_claim;
     shm_transport.peek = chaos_shm_peek;
     shm_transport.poll = chaos_shm_poll;
+    real_mpi = mpi_transport;
+    mpi_transport.claim = chaos_mpi_claim;
+    mpi_transport.poll = chaos_mpi_poll;
 #ifdef HAVE_UCX
     real_ucx = ucx_transport;
     ucx_transport.claim = chaos_claim;

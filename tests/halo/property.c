@@ -81,9 +81,10 @@ static void many_more_of_each_match_the_model(void)
         cases_run((enum constructor)constructor);
 }
 
-HARNESS_MAIN("1 shm, 2 shm, 2 tcp, 2 shm tiny ACCRUE_KERNELS=mpi, 3 shm chaos, 4 nodes tiny, "
-             "5 tcp chaos, 6 nodes, 7 shm tiny, 8 four-nodes chaos, "
-             "2 shm large, 3 nodes chaos large, 8 shm tiny large, 32 four-nodes large TEST_CASES=8",
-             TEST(random_graphs_match_the_model), TEST(random_ghosts_match_the_model),
-             TEST(random_ids_match_the_model), TEST(random_grids_match_the_model),
-             LARGE_TEST(many_more_of_each_match_the_model))
+HARNESS_MAIN(
+    "1 shm, 2 shm, 2 tcp, 3 mpi tiny, 2 shm tiny ACCRUE_KERNELS=mpi, 3 shm chaos, 4 nodes tiny, "
+    "5 tcp chaos, 6 nodes, 7 shm tiny, 8 four-nodes chaos, "
+    "2 shm large, 3 nodes chaos large, 8 shm tiny large, 32 four-nodes large TEST_CASES=8",
+    TEST(random_graphs_match_the_model), TEST(random_ghosts_match_the_model),
+    TEST(random_ids_match_the_model), TEST(random_grids_match_the_model),
+    LARGE_TEST(many_more_of_each_match_the_model))

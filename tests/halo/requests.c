@@ -166,7 +166,7 @@ static void each_thread_may_run_a_halo(void)
     jobs_free(jobs);
 }
 
-HARNESS_MAIN("1 shm, 2 shm multiple, 2 tcp, 3 shm tiny, 4 nodes chaos multiple",
+HARNESS_MAIN("1 shm, 2 shm multiple, 2 tcp, 2 mpi, 3 shm tiny, 4 nodes chaos multiple",
              TEST(it_reads_at_the_start_and_writes_at_the_end),
              TEST(a_test_that_fails_changes_nothing), TEST(waitany_changes_only_what_it_completes),
              TEST(waitall_applies_in_array_order),

@@ -14,6 +14,11 @@
  *     tcp         the same, over UCX active messages on loopback TCP
  *     nodes       the same, on two emulated nodes (even and odd ranks) joined by TCP
  *     four-nodes  the same, on four
+ *     mpi, mpi-nodes
+ *                 tcp and nodes, with the host MPI in UCX's place; TEST_NETWORK=mpi, or a build
+ *                 without UCX, makes them all so
+ *     windows     the thread level is multiple if the host MPI carries the engine's packets
+ *     no-reads    the kernel refuses to read or write another process
  *     tiny        buffers, chunks and thresholds far below the defaults
  *     chaos       packets are delayed and split, and over UCX reordered
  *     funneled, serialized, multiple
@@ -52,6 +57,7 @@ struct harness {
     int nodes; /* rank r is on node r % nodes */
     int thread_level;
     bool engine, tiny, chaos, large;
+    bool carried;   /* the host MPI carries the engine's packets, in UCX's place */
     bool sanitized; /* built with a sanitizer, so figures for memory and CPU mean nothing */
     uint64_t seed;
 };
@@ -140,9 +146,15 @@ MPI_Comm harness_comm_dup(MPI_Comm comm);
 
 int64_t harness_stat(const char *name);
 
-/* The counter of bytes that arrive from a rank of MPI_COMM_WORLD: "self_bytes", "shm_bytes" or
-   "ucx_bytes". */
+/* The counter of bytes that arrive from a rank of MPI_COMM_WORLD: "self_bytes", "shm_bytes",
+   "ucx_bytes" or "mpi_bytes". */
 const char *harness_transport_stat(int rank);
+
+/* Only a rank that is inside Accrue can take a packet from another node. */
+static inline bool harness_is_unattended(void)
+{
+    return harness.carried && harness.thread_level != MPI_THREAD_MULTIPLE;
+}
 
 /* The process. */
 

@@ -7,6 +7,9 @@
 /* Applies one word of a job, before MPI_Init. False if it is not known. */
 bool job_apply(const char *word);
 
+/* After the last word: UCX or the host MPI, between nodes. */
+void job_choose_network(void);
+
 /* Once the host MPI has read UCX's settings, holds the engine alone to TCP if the job says so. */
 void job_confine_engine(void);
 

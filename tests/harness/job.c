@@ -2,9 +2,14 @@
 #include "internal.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct harness harness = {.nodes = 1, .thread_level = MPI_THREAD_SINGLE};
@@ -31,8 +36,10 @@ static bool set_route(const char *word)
         {"streamed", ROUTE_STREAMED, 1, {"ACCRUE_STREAM_MIN=1"}},
         {"staged", ROUTE_STAGED, 1, {"ACCRUE_STREAMING=off"}},
         {"shm", ROUTE_SHM, 1, {NULL}},
-        {"tcp", ROUTE_TCP, 1, {"ACCRUE_TRANSPORT=ucx"}},
+        {"tcp", ROUTE_TCP, 1, {NULL}},
+        {"mpi", ROUTE_TCP, 1, {"TEST_NETWORK=mpi"}},
         {"nodes", ROUTE_NODES, 2, {NULL}},
+        {"mpi-nodes", ROUTE_NODES, 2, {"TEST_NETWORK=mpi"}},
         {"four-nodes", ROUTE_NODES, 4, {NULL}},
     };
     for (int i = 0; i < LENGTH_OF(routes); i++) {
@@ -90,6 +97,42 @@ void job_load_chaos(char *const argv[])
     exit(EXIT_FAILURE);
 }
 
+/* As a container's filter does. MPICH 5 alone does not look whether it may, and has to be told. */
+static void forbid_cross_memory_attach(void)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    const struct sock_fprog filter = {LENGTH_OF(code), code};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
+        perror("seccomp");
+        exit(EXIT_FAILURE);
+    }
+    set_variable("MPIR_CVAR_CH4_CMA_ENABLE=0");
+}
+
+static bool has_windows;
+
+void job_choose_network(void)
+{
+    if (harness.route != ROUTE_TCP && harness.route != ROUTE_NODES)
+        return;
+#ifdef HAVE_UCX
+    const char *network = getenv("TEST_NETWORK");
+    harness.carried = network && strcmp(network, "mpi") == 0;
+#else
+    harness.carried = true;
+#endif
+    const char *choice = harness.carried ? "shm+mpi" : "shm+ucx";
+    setenv("ACCRUE_TRANSPORT", choice + (harness.route == ROUTE_TCP ? strlen("shm+") : 0), 0);
+    if (harness.carried && has_windows)
+        harness.thread_level = MPI_THREAD_MULTIPLE;
+}
+
 void job_confine_engine(void)
 {
     if (harness.route == ROUTE_TCP || harness.route == ROUTE_NODES)
@@ -102,6 +145,10 @@ bool job_apply(const char *word)
         set_tiny();
     else if (strcmp(word, "chaos") == 0)
         harness.chaos = true;
+    else if (strcmp(word, "windows") == 0)
+        has_windows = true;
+    else if (strcmp(word, "no-reads") == 0)
+        forbid_cross_memory_attach();
     else if (strcmp(word, "large") == 0)
         harness.large = true;
     else

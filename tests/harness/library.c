@@ -60,5 +60,7 @@ const char *harness_transport_stat(int rank)
     if (rank == harness.rank)
         return "self_bytes";
     const bool same_node = rank % harness.nodes == harness.rank % harness.nodes;
-    return same_node && harness.route != ROUTE_TCP ? "shm_bytes" : "ucx_bytes";
+    if (same_node && harness.route != ROUTE_TCP)
+        return "shm_bytes";
+    return harness.carried ? "mpi_bytes" : "ucx_bytes";
 }

@@ -94,18 +94,7 @@ static void read_job(int count, char *const words[])
             exit(EXIT_FAILURE);
         }
     }
-#ifndef HAVE_UCX
-    if (harness.route == ROUTE_TCP || harness.route == ROUTE_NODES) {
-        /* MPICH's mpiexec can die of SIGPIPE if its ranks exit without starting MPI. */
-        unsetenv("UCX_TLS");
-        MPI_Init(NULL, NULL);
-        MPI_Comm_rank(MPI_COMM_WORLD, &harness.rank);
-        if (harness.rank == 0)
-            puts("tally: 0 passed, 0 failed, 1 skipped (a whole job, in a build without UCX)");
-        MPI_Finalize();
-        exit(EXIT_SUCCESS);
-    }
-#endif
+    job_choose_network();
 }
 
 void harness_start(int count, char *const words[])

@@ -11,7 +11,7 @@ clean_up() { :; }
 trap 'clean_up; rm -f "$out" "$err"' EXIT
 trap 'exit 99' HUP INT TERM
 
-engine_routes=shm
+engine_routes='shm mpi'
 if grep -q '^#define HAVE_UCX' config.h; then
     engine_routes="$engine_routes tcp"
 fi

@@ -7,7 +7,7 @@ only_the_public_calls_and_the_hooks_are_exported() {
     {
         public_calls
         printf '%s\n' MPI_Op_free PMPI_Op_free MPI_Win_free PMPI_Win_free ucp_mem_map ucp_mem_query
-        [ "$WITH_UCX" = no ] || echo ucp_tag_recv_nbx
+        [ "$WITH_UCX" = no ] || printf '%s\n' ucp_tag_recv_nb ucp_tag_recv_nbx
     } | sort >"$work/expected"
     nm -D --defined-only "$built/libaccrue.so" | awk '$2 != "A" { sub(/@.*/, "", $3); print $3 }' |
         sort | diff "$work/expected" -
@@ -60,8 +60,10 @@ a_profiler_on_either_side_sees_every_call_and_changes_nothing() {
 it_runs_opened_after_mpi() {
     compile -shared "$work/job.o" $with_accrue -o "$work/job.so"
     compile "$here/loader.c" -ldl -o "$work/loader"
-    "$LAUNCH" 2 "$work/loader" "$work/job.so"
-    "$LAUNCH" 2 "$work/loader" "$work/job.so" global
+    for scope in '' global; do
+        "$LAUNCH" 2 "$work/loader" "$work/job.so" $scope >"$work/opened.out"
+        grep 'host route' "$work/opened.out" | diff "$work/first.out" -
+    done
 }
 
 one_rank_runs_without_a_launcher() {
@@ -69,7 +71,7 @@ one_rank_runs_without_a_launcher() {
         timeout 60 "$work/first"
 }
 
-without_ucx_it_says_why_it_cannot_span_nodes() {
+without_ucx_it_says_why_it_cannot_use_it() {
     fails env ACCRUE_TRANSPORT=ucx "$LAUNCH" 2 "$work/first" 2>"$work/errors"
     grep -e --without-ucx "$work/errors"
     objdump -p "$built/libaccrue.so" >"$work/needed"
@@ -85,7 +87,7 @@ verify a_profiler_on_either_side_sees_every_call_and_changes_nothing
 verify it_runs_opened_after_mpi
 verify one_rank_runs_without_a_launcher
 if [ "$WITH_UCX" = no ]; then
-    verify without_ucx_it_says_why_it_cannot_span_nodes
+    verify without_ucx_it_says_why_it_cannot_use_it
 else
     verify it_runs_linked_after_ucx
 fi

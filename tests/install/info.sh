@@ -11,6 +11,12 @@ it_names_the_platform() {
     ACCRUE_KERNELS=base ./accrue-info | grep '^Instruction set: base'
 }
 
+under_a_launcher_it_names_the_transports() {
+    "$LAUNCH" 2 ./accrue-info --job >"$work/job"
+    [ "$(grep -cx 'Transport: *shared memory' "$work/job")" = 1 ]
+    ACCRUE_TRANSPORT=MPI "$LAUNCH" 2 ./accrue-info --job | grep -x 'Transport: *the host MPI'
+}
+
 it_shows_values_from_the_environment() {
     ACCRUE_BUFFER=65536 ./accrue-info | grep -x ACCRUE_BUFFER=64K
 }
@@ -49,6 +55,7 @@ every_call_has_a_man_page() {
 }
 
 verify it_names_the_platform
+verify under_a_launcher_it_names_the_transports
 verify it_shows_values_from_the_environment
 verify it_names_a_bad_value
 verify it_names_an_unknown_setting

@@ -99,6 +99,6 @@ int job_run(void)
 
     MPI_Count streamed = 0;
     Accrue_Get_stat("host_streamed_messages", &streamed);
-    printf("%d wrong sums; host route %s\n", wrong, streamed > 0 ? "streamed" : "staged");
+    printf("%d wrong sums; host route streamed %d messages\n", wrong, (int)streamed);
     return wrong;
 }

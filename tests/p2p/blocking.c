@@ -223,17 +223,17 @@ static void the_largest_tag_is_carried(void)
     EXPECT_ITEMS(&held, 1, held_by(previous_rank()));
 }
 
-HARNESS_MAIN("1 host, 2 host, 2 streamed, 4 streamed, 2 streamed UCX_TLS=tcp,self, 3 staged, "
-             "2 streamed ACCRUE_KERNELS=mpi, 1 shm, 2 shm, 3 shm tiny, 4 shm, 2 shm chaos, "
-             "2 shm ACCRUE_KERNELS=mpi, 2 shm ACCRUE_EAGER_LIMIT=0, 2 tcp, 3 tcp tiny chaos, "
-             "2 shm tiny ACCRUE_CHUNK_SIZE=16, 4 nodes, 3 nodes tiny",
-             TEST(sendrecv_sums_every_length), TEST(send_and_recv_sum_along_a_chain),
-             TEST(mpi_spellings_sum_doubles), TEST(replace_stores),
-             TEST(short_messages_leave_the_rest_alone),
-             TEST(a_user_op_takes_each_incoming_element_once_on_the_left),
-             TEST(in_place_sends_the_value_on_entry),
-             TEST(overlapping_regions_send_the_value_on_entry),
-             TEST(a_reversed_send_of_the_same_array_sends_the_value_on_entry),
-             TEST(sends_to_self_are_received), TEST(proc_null_moves_nothing),
-             TEST(a_shift_with_open_ends_works_in_place), TEST(null_buffers_go_with_zero_counts),
-             TEST(the_largest_tag_is_carried))
+HARNESS_MAIN(
+    "1 host, 2 host, 2 streamed, 4 streamed, 2 streamed UCX_TLS=tcp,self, 3 staged, "
+    "2 streamed ACCRUE_KERNELS=mpi, 1 shm, 2 shm, 3 shm tiny, 4 shm, 2 shm chaos, "
+    "2 shm ACCRUE_KERNELS=mpi, 2 shm ACCRUE_EAGER_LIMIT=0, 2 tcp, 2 mpi, 3 tcp tiny chaos, "
+    "2 shm tiny ACCRUE_CHUNK_SIZE=16, 4 nodes, 3 nodes tiny",
+    TEST(sendrecv_sums_every_length), TEST(send_and_recv_sum_along_a_chain),
+    TEST(mpi_spellings_sum_doubles), TEST(replace_stores),
+    TEST(short_messages_leave_the_rest_alone),
+    TEST(a_user_op_takes_each_incoming_element_once_on_the_left),
+    TEST(in_place_sends_the_value_on_entry), TEST(overlapping_regions_send_the_value_on_entry),
+    TEST(a_reversed_send_of_the_same_array_sends_the_value_on_entry),
+    TEST(sends_to_self_are_received), TEST(proc_null_moves_nothing),
+    TEST(a_shift_with_open_ends_works_in_place), TEST(null_buffers_go_with_zero_counts),
+    TEST(the_largest_tag_is_carried))

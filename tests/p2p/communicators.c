@@ -275,7 +275,7 @@ static void all_pairs_exchange_within_the_shared_memory_budget(void)
     EXPECT_ITEMS(held, count, total);
     EXPECT_BETWEEN(harness_stat("shared_memory_bytes"), 1, 512L * KIB - 1);
     EXPECT_BETWEEN(harness_stat("buffered_bytes_peak"), 0, 2L * MIB);
-    EXPECT_EQ(harness_stat("ucx_bytes") > 0, harness.nodes > 1);
+    EXPECT_EQ(harness_stat("ucx_bytes") + harness_stat("mpi_bytes") > 0, harness.nodes > 1);
     free(requests);
     free(sent);
     free(held);

@@ -6,7 +6,7 @@
 /* The bytes of a long message that are added before a short one, sent after the grant, is. */
 static int64_t bytes_ahead_of_a_short_message(uint64_t *items, int64_t count)
 {
-    const char *counter = harness.route == ROUTE_SHM ? "shm_bytes" : "ucx_bytes";
+    const char *counter = harness_transport_stat(next_rank());
     MPI_Comm comm = harness_comm();
     Accrue_Request request;
     uint64_t word = 1;

@@ -25,7 +25,7 @@ stats_print_one_summary_for_the_job() {
         grep -Eq 'eager.* 3 messages +2400 bytes' "$err" &&
         grep -Eq 'rendezvous.* 3 messages +2400000 bytes' "$err" &&
         grep -Eq 'staged.* 3 messages +264 bytes' "$err" &&
-        grep -Eq ' 264 bytes.*(Accrue_Comm_dup|ACCRUE_)' "$err" &&
+        grep -Eq 'too short.* 264 bytes' "$err" &&
         grep -q 'shm' "$err"
 }
 
@@ -53,7 +53,7 @@ finalizing_at_once_loses_nothing() {
 
 # MPICH 4.0 by itself aborts on a window that is never freed, unless UCX keeps no cache.
 finalize_cleans_up_what_is_left() {
-    scenario 2 abandon "$2" "$1" UCX_RCACHE_ENABLE=n
+    scenario 2 abandon "$2" "$1" windows UCX_RCACHE_ENABLE=n
 }
 
 another_library_may_clean_up_collectively() {
@@ -107,6 +107,6 @@ else
     check stats_print_one_summary_for_the_job
     check shared_memory_and_halos_outlast_mpi
     check a_fault_on_the_helper_thread_reaches_the_handler
-    [ "$engine_routes" = shm ] || check ranks_may_finish_far_apart_with_mpi_on_tcp tcp
+    [ "${engine_routes##* }" != tcp ] || check ranks_may_finish_far_apart_with_mpi_on_tcp tcp
 fi
 finish

@@ -62,6 +62,10 @@ static void lose_peer(int peer, const bool spared[DESCRIPTORS])
 static void a_broken_connection_fails_its_operations_by_name(void)
 {
     bool spared[DESCRIPTORS];
+    if (harness.carried) {
+        harness_skip("the connections are the host MPI's");
+        return;
+    }
     for (int descriptor = 0; descriptor < DESCRIPTORS; descriptor++)
         spared[descriptor] = is_connected_over_ip(descriptor);
     harness_comm();

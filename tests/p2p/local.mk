@@ -15,6 +15,7 @@ p2p_programs = \
     tests/p2p/failures \
     tests/p2p/float_modes \
     tests/p2p/frees \
+    tests/p2p/hooks \
     tests/p2p/late \
     tests/p2p/matching \
     tests/p2p/memory \
@@ -39,6 +40,7 @@ tests_p2p_costs_LDADD = $(p2p_libs)
 tests_p2p_doorbell_LDADD = $(p2p_libs)
 tests_p2p_float_modes_LDADD = $(p2p_libs)
 tests_p2p_frees_LDADD = $(p2p_libs)
+tests_p2p_hooks_LDADD = $(p2p_libs)
 tests_p2p_late_LDADD = $(p2p_libs)
 tests_p2p_communicators_LDADD = $(p2p_libs)
 tests_p2p_errors_LDADD = $(p2p_libs)
@@ -56,6 +58,7 @@ tests_p2p_threads_LDADD = $(p2p_libs)
 tests_p2p_packets_LDADD = tests/p2p/libsupport.la $(unit_test_libs)
 
 # So that an MPI that loads its UCX layer later also finds the probe in support.c.
+tests_p2p_hooks_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 tests_p2p_memory_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 tests_p2p_paths_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 

@@ -14,9 +14,9 @@ static void expect_bounded_memory(void)
 /* Collective. */
 static bool route_is_bounded(void)
 {
-    if (harness.engine || host_can_stream())
+    if (harness.engine || host_reads_senders() || host_runs_on_ucx())
         return true;
-    harness_skip("this MPI does not run on UCX here");
+    harness_skip("this MPI goes past both hooks here");
     return false;
 }
 
@@ -59,10 +59,10 @@ static void a_long_exchange_takes_little_memory(void)
         exchange(false, MPI_SUM, held_by(0) + held_by(1));
 }
 
-static void on_the_engine_so_do_user_ops_and_in_place(void)
+static void so_do_user_ops_and_in_place(void)
 {
-    if (!harness.engine) {
-        harness_skip("the host route stages these");
+    if (!harness.engine && !host_reads_senders()) {
+        harness_skip("the host route stages these unless it reads the sender");
         return;
     }
     MPI_Op op = twist_create();
@@ -88,6 +88,42 @@ static void a_late_receiver_of_a_long_message_takes_little_memory(void)
     } else {
         EXPECT_OK(harness.engine ? MPIX_Send_accumulate(items, count, ITEM, 1, 0, comm)
                                  : MPI_Send(items, (int)count, ITEM, 1, 0, comm));
+    }
+    expect_bounded_memory();
+    free(items);
+}
+
+static void receive_into_every_other(uint64_t *items, int64_t count)
+{
+    MPI_Datatype spaced;
+    Accrue_Request request;
+    MPI_Type_create_resized(ITEM, 0, 2L * ITEM_BYTES, &spaced);
+    MPI_Type_commit(&spaced);
+    EXPECT_OK(MPIX_Irecv_accumulate(items, count, spaced, MPI_SUM, 0, 0, harness_comm(), &request));
+    harness_barrier();
+    EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
+    for (int64_t i = 0; i < 2 * count && !harness_failed(); i++)
+        EXPECT(items[i] == item_value(held_by(1), i) + (i % 2 ? 0 : item_value(held_by(0), i / 2)));
+    MPI_Type_free(&spaced);
+}
+
+/* On the host route the message comes inside the receiver's MPI_Barrier. */
+static void so_does_a_pending_receive_with_gaps(void)
+{
+    MPI_Comm comm = harness_comm();
+    if (harness_is_unattended())
+        harness_skip("such a receive has room for the whole");
+    if (harness_is_unattended() || !route_is_bounded())
+        return;
+    const int64_t count = 3 * element_count();
+    uint64_t *items = items_new(count << harness.rank, held_by(harness.rank));
+    harness_peak_mark();
+    if (harness.rank == 1) {
+        receive_into_every_other(items, count);
+    } else {
+        EXPECT_OK(harness.engine ? MPIX_Send_accumulate(items, count, ITEM, 1, 0, comm)
+                                 : MPI_Send(items, (int)count, ITEM, 1, 0, comm));
+        harness_barrier();
     }
     expect_bounded_memory();
     free(items);
@@ -188,8 +224,8 @@ static void more_than_2_to_the_31_elements_are_summed_and_counted(void)
 static void a_wait_on_the_host_route_runs_a_pending_user_op(void)
 {
     MPI_Comm comm = harness_comm();
-    if (!harness.engine) {
-        harness_skip("the host route stages user ops");
+    if (!harness.engine || harness_is_unattended()) {
+        harness_skip("a pending receive may hold the whole message here");
         return;
     }
     const int64_t count = 3 * element_count();
@@ -214,16 +250,16 @@ static void a_wait_on_the_host_route_runs_a_pending_user_op(void)
     MPI_Op_free(&op);
 }
 
-HARNESS_MAIN("2 host, 2 shm, 2 tcp, 2 host large, 2 shm large, 2 tcp large, "
-             "2 staged large only=more_than_2_to_the_31_elements_are_summed_and_counted",
-             TEST(early_data_stays_within_the_buffer_setting),
-             TEST(a_long_exchange_takes_little_memory),
-             TEST(on_the_engine_so_do_user_ops_and_in_place),
-             TEST(a_late_receiver_of_a_long_message_takes_little_memory),
-             TEST(short_sends_to_a_late_receiver_stay_in_order_and_in_bounds),
-             TEST(the_steady_state_does_not_grow), LARGE_TEST(a_long_exchange_takes_little_memory),
-             LARGE_TEST(on_the_engine_so_do_user_ops_and_in_place),
-             LARGE_TEST(a_late_receiver_of_a_long_message_takes_little_memory),
-             LARGE_TEST(short_sends_to_a_late_receiver_stay_in_order_and_in_bounds),
-             LARGE_TEST(more_than_2_to_the_31_elements_are_summed_and_counted),
-             TEST(a_wait_on_the_host_route_runs_a_pending_user_op))
+HARNESS_MAIN(
+    "2 host, 2 host no-reads, 2 shm, 2 tcp, 2 mpi, 2 host large, 2 shm large, 2 tcp large, "
+    "2 staged large only=more_than_2_to_the_31_elements_are_summed_and_counted",
+    TEST(early_data_stays_within_the_buffer_setting), TEST(a_long_exchange_takes_little_memory),
+    TEST(so_do_user_ops_and_in_place), TEST(a_late_receiver_of_a_long_message_takes_little_memory),
+    TEST(short_sends_to_a_late_receiver_stay_in_order_and_in_bounds),
+    TEST(the_steady_state_does_not_grow), TEST(so_does_a_pending_receive_with_gaps),
+    LARGE_TEST(so_does_a_pending_receive_with_gaps),
+    LARGE_TEST(a_long_exchange_takes_little_memory), LARGE_TEST(so_do_user_ops_and_in_place),
+    LARGE_TEST(a_late_receiver_of_a_long_message_takes_little_memory),
+    LARGE_TEST(short_sends_to_a_late_receiver_stay_in_order_and_in_bounds),
+    LARGE_TEST(more_than_2_to_the_31_elements_are_summed_and_counted),
+    TEST(a_wait_on_the_host_route_runs_a_pending_user_op))

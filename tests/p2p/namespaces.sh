@@ -23,7 +23,7 @@ passes_across_the_wire() {
         >"$out" 2>"$err" && [ $(($(wire_bytes) - before)) -gt 1000000 ]
 }
 
-[ "$engine_routes" != shm ] || skip 'built without UCX'
+grep -q '^#define HAVE_UCX' config.h || skip 'built without UCX'
 ip netns add "${node}0" || skip 'cannot make a network namespace (needs root and iproute2)'
 ip netns add "${node}1"
 ip link add wire netns "${node}0" type veth peer name wire netns "${node}1" ||

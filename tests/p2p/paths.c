@@ -58,19 +58,25 @@ static void expect_staged(enum form form, MPI_Op op, int64_t bytes, const char *
         others += harness_stat(reasons[i]);
     harness_note("%s after %ld bytes in form %d", reason, (long)bytes, form);
     EXPECT_EQ(others, bytes);
-    /* Where nothing can stream, that may be given as the reason for everything. */
-    if (host_can_stream() || strcmp(reason, "staged_no_ucx_bytes") == 0)
-        EXPECT_EQ(harness_stat(reason) - before, bytes);
+    EXPECT_EQ(harness_stat(reason) - before, bytes);
 }
 
-static void expect_streamed_if_possible(enum form form, int64_t bytes)
+static bool can_stream(int64_t bytes)
 {
-    if (harness.route == ROUTE_STAGED)
-        expect_staged(form, MPI_SUM, bytes, "staged_off_bytes");
-    else if (host_can_stream())
-        expect_way(form, MPI_SUM, bytes, "host_streamed_bytes");
+    const bool reads = host_reads_senders(), has_fragments = host_runs_on_ucx();
+    const int64_t fragments_min = harness.route == ROUTE_STREAMED ? 1 : 4L * MIB;
+    return harness.route != ROUTE_STAGED &&
+           ((reads && bytes >= 16L * KIB) || (has_fragments && bytes >= fragments_min));
+}
+
+static void expect_streamed_if_possible(enum form form, MPI_Op op, int64_t bytes,
+                                        const char *else_why)
+{
+    if (can_stream(bytes))
+        expect_way(form, op, bytes, "host_streamed_bytes");
     else
-        expect_staged(form, MPI_SUM, bytes, "staged_no_ucx_bytes");
+        expect_staged(form, op, bytes,
+                      harness.route == ROUTE_STAGED ? "staged_off_bytes" : else_why);
 }
 
 static void long_messages_stream(void)
@@ -79,10 +85,11 @@ static void long_messages_stream(void)
         expect_way(APART, MPI_SUM, 5L * MIB, "rendezvous_bytes");
         expect_way(IN_PLACE, MPI_SUM, 5L * MIB, "rendezvous_bytes");
         expect_way(LONE_RECEIVE, MPI_SUM, 5L * MIB, "rendezvous_bytes");
-    } else {
-        expect_streamed_if_possible(APART, 8L * KIB);
-        expect_streamed_if_possible(APART, MIB);
-        expect_streamed_if_possible(LONE_RECEIVE, 4L * MIB);
+        return;
+    }
+    for (int64_t bytes = 16L * KIB; bytes <= 4L * MIB; bytes *= 16) {
+        expect_streamed_if_possible(APART, MPI_SUM, bytes, "staged_no_ucx_bytes");
+        expect_streamed_if_possible(LONE_RECEIVE, MPI_SUM, bytes, "staged_no_ucx_bytes");
     }
 }
 
@@ -91,27 +98,27 @@ static void short_messages_go_whole(void)
     if (harness.engine) {
         expect_way(APART, MPI_SUM, 8, "eager_bytes");
         expect_way(LONE_RECEIVE, MPI_SUM, 4L * KIB, "eager_bytes");
-    } else if (harness.route == ROUTE_HOST) {
-        expect_staged(APART, MPI_SUM, 8L * KIB - 8, "staged_short_bytes");
-        expect_staged(LONE_RECEIVE, MPI_SUM, MIB, "staged_short_bytes");
-    } else if (harness.route == ROUTE_STAGED) {
-        expect_way(APART, MPI_SUM, 4L * KIB, "host_staged_bytes");
+    } else if (can_stream(2L * KIB)) {
+        expect_way(APART, MPI_SUM, 2L * KIB, "host_streamed_bytes");
+        expect_way(LONE_RECEIVE, MPI_SUM, 2L * KIB, "host_streamed_bytes");
     } else {
-        expect_streamed_if_possible(APART, 4L * KIB);
-        expect_streamed_if_possible(LONE_RECEIVE, 4L * KIB);
+        expect_staged(APART, MPI_SUM, 2L * KIB, "staged_short_bytes");
+        expect_staged(LONE_RECEIVE, MPI_SUM, 2L * KIB, "staged_short_bytes");
     }
 }
 
-static void only_the_host_route_stages_user_ops_and_overlaps(void)
+/* In place, that takes a sender whose bytes can be seen to have gone. */
+static void user_ops_and_exchanges_in_place_stream_too(void)
 {
     MPI_Op op = twist_create();
     if (harness.engine) {
         expect_way(APART, op, 5L * MIB, "rendezvous_bytes");
-    } else if (harness.route == ROUTE_STAGED) {
-        expect_way(APART, op, MIB, "host_staged_bytes");
     } else {
-        expect_staged(APART, op, MIB, "staged_op_bytes");
-        expect_staged(IN_PLACE, MPI_SUM, MIB, "staged_overlap_bytes");
+        expect_streamed_if_possible(APART, op, MIB, "staged_op_bytes");
+        if (can_stream(MIB) && host_reads_senders())
+            expect_way(IN_PLACE, MPI_SUM, 400L * KIB, "host_streamed_bytes");
+        else
+            expect_way(IN_PLACE, MPI_SUM, 400L * KIB, "host_staged_bytes");
     }
     MPI_Op_free(&op);
 }
@@ -122,7 +129,7 @@ static void replace_is_stored_in_place_where_that_is_safe(void)
      * user's. */
     static char library[MPI_MAX_LIBRARY_VERSION_STRING];
     MPI_Get_library_version(library, &(int){0});
-    const bool streams = host_can_stream() && harness.route != ROUTE_STAGED;
+    const bool streams = !harness.engine && can_stream(5L * MIB);
     const char *host_way = !strstr(library, "Open MPI") ? "host_stored_bytes"
                            : streams                    ? "host_streamed_bytes"
                                                         : "host_staged_bytes";
@@ -131,7 +138,7 @@ static void replace_is_stored_in_place_where_that_is_safe(void)
 
 static void engine_bytes_cross_the_transport_that_joins_the_pair(void)
 {
-    static const char *const transports[] = {"self_bytes", "shm_bytes", "ucx_bytes"};
+    static const char *const transports[] = {"self_bytes", "shm_bytes", "ucx_bytes", "mpi_bytes"};
     MPI_Comm comm = harness_comm();
     const int64_t count = MIB / ITEM_BYTES;
     uint64_t *items = items_new(count, 1);
@@ -157,6 +164,15 @@ static void engine_bytes_cross_the_transport_that_joins_the_pair(void)
     free(items);
 }
 
+/* Never the kernel's TCP, where the MPI may have a faster network that UCX lacks. */
+static void by_default_ucx_joins_nodes_only_if_the_mpi_runs_on_it(void)
+{
+    const bool expects_ucx = host_runs_on_ucx();
+    ring_exchange(harness_comm(), 1000);
+    EXPECT(harness_stat(expects_ucx ? "ucx_bytes" : "mpi_bytes") >= 1000L * ITEM_BYTES);
+    EXPECT_EQ(harness_stat(expects_ucx ? "mpi_packets" : "ucx_packets"), 0);
+}
+
 static void reduce_local_runs_only_when_asked_for(void)
 {
     const int64_t before = harness_stat("reduce_local_calls");
@@ -168,7 +184,7 @@ static void only_chaos_must_reorder_packets(void)
 {
     for (int i = 0; i < 20; i++)
         transfer(APART, MPI_SUM, 100000);
-    if (harness.chaos && harness.route == ROUTE_TCP)
+    if (harness.chaos && harness.route == ROUTE_TCP && !harness.carried)
         EXPECT(harness_stat("reordered_packets") > 0);
     else if (harness.route <= ROUTE_SHM)
         EXPECT_EQ(harness_stat("reordered_packets"), 0);
@@ -211,6 +227,10 @@ int MPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, 
 /* No other type matches whatever the sender used. */
 static void the_host_is_asked_for_packed_data(void)
 {
+    if (harness.carried) {
+        harness_skip("the engine's packets are the host's messages too");
+        return;
+    }
     host_receives = packed_receives = 0;
     transfer(LONE_RECEIVE, MPI_SUM, 80);
     transfer(LONE_RECEIVE, MPI_SUM, 5L * MIB);
@@ -225,15 +245,22 @@ static void nothing_stays_buffered(void)
     EXPECT_EQ(harness_stat("buffered_bytes"), 0);
 }
 
-HARNESS_MAIN("2 host, 3 streamed, 2 streamed UCX_TLS=tcp,self, 2 staged, 2 shm, 2 shm chaos, "
-             "2 streamed OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any, "
-             "2 shm ACCRUE_KERNELS=mpi, 3 tcp, 2 tcp chaos, 4 nodes MPIR_CVAR_NUM_CLIQUES=2, "
-             "2 shm tiny only=credit_comes_back_so_short_messages_stay_eager, "
-             "2 host ACCRUE_KERNELS=mpi only=reduce_local_runs_only_when_asked_for",
-             TEST(long_messages_stream), TEST(short_messages_go_whole),
-             TEST(only_the_host_route_stages_user_ops_and_overlaps),
-             TEST(replace_is_stored_in_place_where_that_is_safe),
-             TEST(engine_bytes_cross_the_transport_that_joins_the_pair),
-             TEST(reduce_local_runs_only_when_asked_for), TEST(only_chaos_must_reorder_packets),
-             TEST(the_host_is_asked_for_packed_data), TEST(nothing_stays_buffered),
-             LONE_TEST(credit_comes_back_so_short_messages_stay_eager))
+HARNESS_MAIN(
+    "2 host, 3 streamed, 2 streamed UCX_TLS=tcp,self, 2 staged, 2 shm, 2 shm chaos, "
+    "2 streamed OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any, "
+    "2 shm ACCRUE_KERNELS=mpi, 3 tcp, 2 tcp chaos, 4 mpi-nodes, 2 host no-reads, "
+    "2 nodes ACCRUE_TRANSPORT=auto only=by_default_ucx_joins_nodes_only_if_the_mpi_runs_on_it, "
+    "2 nodes ACCRUE_TRANSPORT=auto MPIR_CVAR_NOLOCAL=1 OMPI_MCA_pml_ucx_tls=any "
+    "OMPI_MCA_pml_ucx_devices=any "
+    "only=by_default_ucx_joins_nodes_only_if_the_mpi_runs_on_it,"
+    " 4 nodes MPIR_CVAR_NUM_CLIQUES=2, "
+    "2 shm tiny only=credit_comes_back_so_short_messages_stay_eager, "
+    "2 host ACCRUE_KERNELS=mpi only=reduce_local_runs_only_when_asked_for",
+    TEST(long_messages_stream), TEST(short_messages_go_whole),
+    TEST(user_ops_and_exchanges_in_place_stream_too),
+    TEST(replace_is_stored_in_place_where_that_is_safe),
+    TEST(engine_bytes_cross_the_transport_that_joins_the_pair),
+    TEST(reduce_local_runs_only_when_asked_for), TEST(only_chaos_must_reorder_packets),
+    TEST(the_host_is_asked_for_packed_data), TEST(nothing_stays_buffered),
+    LONE_TEST(by_default_ucx_joins_nodes_only_if_the_mpi_runs_on_it),
+    LONE_TEST(credit_comes_back_so_short_messages_stay_eager))

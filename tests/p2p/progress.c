@@ -45,6 +45,31 @@ static void a_sender_in_a_barrier_lets_the_receive_finish(void)
     transfer_across_a_barrier(MPI_SUM, 105, false);
 }
 
+/* Both ranks get to the barrier only if the second message is taken before the first. */
+static void a_wildcard_receive_in_a_barrier_looks_past_another_message(void)
+{
+    MPI_Comm comm = harness_comm();
+    const int64_t count = huge_length();
+    uint64_t *items = items_new(count, harness.rank == 0 ? 5 : 100);
+    for (int source = 0; source < 2; source++) {
+        Accrue_Request request;
+        if (harness.rank == 0) {
+            EXPECT_OK(MPIX_Isend_accumulate(items, count, ITEM, 1, 1, comm, &request));
+            EXPECT_OK(MPIX_Send_accumulate(items, count, ITEM, 1, 2, comm));
+        } else {
+            EXPECT_OK(MPIX_Irecv_accumulate(items, count, ITEM, MPI_SUM,
+                                            source ? MPI_ANY_SOURCE : 0, 2, comm, &request));
+        }
+        harness_barrier();
+        if (harness.rank == 1)
+            EXPECT_OK(
+                MPIX_Recv_accumulate(items, count, ITEM, MPI_SUM, 0, 1, comm, MPI_STATUS_IGNORE));
+        EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
+    }
+    EXPECT_ITEMS(items, count, harness.rank == 0 ? 5 : 120);
+    free(items);
+}
+
 static void a_user_op_waits_for_its_rank_but_the_sender_does_not(void)
 {
     MPI_Op op = twist_create();
@@ -173,7 +198,9 @@ static void waiting_on_one_route_keeps_the_other_moving(void)
 }
 
 HARNESS_MAIN("2 streamed, 2 staged, 2 shm, 2 shm tiny chaos, 2 tcp multiple, 2 tcp tiny, "
-             "2 shm multiple ACCRUE_KERNELS=mpi",
+             "2 shm multiple ACCRUE_KERNELS=mpi, 2 host, 2 mpi, 2 mpi multiple, 2 mpi tiny "
+             "UCX_TLS=tcp,self OMPI_MCA_btl=tcp,self",
+             TEST(a_wildcard_receive_in_a_barrier_looks_past_another_message),
              TEST(a_receiver_in_a_barrier_lets_the_send_finish),
              TEST(a_sender_in_a_barrier_lets_the_receive_finish),
              TEST(a_user_op_waits_for_its_rank_but_the_sender_does_not),

@@ -44,6 +44,7 @@ static void each_info_key_has_its_effect(void)
     EXPECT(counted_with("accrue_kernels", "MPI", 8000, "reduce_local_calls") > 0);
     EXPECT_EQ(counted_with("accrue_kernels", "auto", 8000, "reduce_local_calls"), 0);
     EXPECT(counted_with("accrue_transport", "shm", 8000, "shm_bytes") >= 8000);
+    EXPECT(counted_with("accrue_transport", "mpi", 8000, "mpi_bytes") >= 8000);
 #ifdef HAVE_UCX
     EXPECT(counted_with("accrue_transport", "ucx", 8000, "ucx_bytes") >= 8000);
 #endif

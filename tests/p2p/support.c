@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 uint64_t item_value(uint64_t salt, int64_t index)
@@ -156,7 +157,7 @@ void *ucp_tag_send_nbx(void *endpoint, const void *buffer, size_t count, uint64_
     return send(endpoint, buffer, count, tag, parameters);
 }
 
-bool host_can_stream(void)
+bool host_runs_on_ucx(void)
 {
     char message[4 * KIB] = {0};
     const int before = tagged_sends;
@@ -168,11 +169,35 @@ bool host_can_stream(void)
     return through_ucx;
 }
 #else
-bool host_can_stream(void)
+bool host_runs_on_ucx(void)
 {
     return false;
 }
 #endif
+
+pid_t process_of(int rank)
+{
+    int *processes = harness_alloc((size_t)harness.size * sizeof *processes);
+    MPI_Allgather(&(int){getpid()}, 1, MPI_INT, processes, 1, MPI_INT, MPI_COMM_WORLD);
+    const pid_t process = processes[rank];
+    free(processes);
+    return process;
+}
+
+/* Every MPI tested does so wherever it may, but for MPICH 3's own device. */
+bool host_reads_senders(void)
+{
+    static char library[MPI_MAX_LIBRARY_VERSION_STRING];
+    char byte;
+    struct iovec theirs = {library, 1};
+    MPI_Get_library_version(library, &(int){0});
+    MPI_Sendrecv_replace(&theirs, sizeof theirs, MPI_BYTE, next_rank(), 0, previous_rank(), 0,
+                         MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    const bool may = process_vm_readv(process_of(previous_rank()), &(struct iovec){&byte, 1}, 1,
+                                      &theirs, 1, 0) == 1;
+    const bool is_on_tcp = host_runs_on_ucx() && getenv("UCX_TLS");
+    return may && !is_on_tcp && !strstr(library, "ch3:");
+}
 
 static FILE *captured;
 static int real_stderr;

@@ -7,6 +7,7 @@
 
 #include <accrue.h>
 #include <stdlib.h>
+#include <sys/types.h>
 
 #define ITEM MPI_UINT64_T
 
@@ -57,9 +58,13 @@ struct twist_usage {
 };
 struct twist_usage twist_usage(void);
 
-/* Collective: whether the host route can stream from the previous rank. Found without Accrue, by
-   watching whether the host MPI hands a message to UCX. */
-bool host_can_stream(void);
+/* Collective, and found without Accrue: whether the host MPI gives a message from the previous rank
+   to UCX, and whether it reads a long one from that rank's memory. */
+bool host_runs_on_ucx(void);
+bool host_reads_senders(void);
+
+/* Collective. */
+pid_t process_of(int rank);
 
 /* Collects this process's stderr. The text lasts until the next capture. */
 void capture_begin(void);

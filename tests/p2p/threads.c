@@ -241,7 +241,8 @@ static void a_wait_leaves_the_worlds_error_handler_alone(void)
     MPI_Comm_free(&returning);
 }
 
-HARNESS_MAIN("2 streamed multiple, 2 staged multiple, 2 shm multiple, 2 shm multiple tiny chaos, "
+HARNESS_MAIN("2 host multiple, 2 streamed multiple, 2 staged multiple, 2 shm multiple, 2 shm "
+             "multiple tiny chaos, "
              "2 tcp multiple ACCRUE_STREAM_MIN=1, 3 nodes multiple tiny, 2 shm serialized, "
              "2 shm multiple ACCRUE_KERNELS=mpi, 2 streamed serialized, 2 tcp funneled",
              TEST(threads_exchange_on_one_communicator),

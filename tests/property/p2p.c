@@ -242,7 +242,8 @@ static void random_programs_give_the_serial_result(void)
 }
 
 HARNESS_MAIN("1 shm, 2 host, 3 streamed, 2 streamed tiny UCX_TLS=tcp,self, 2 staged tiny, 2 shm, "
-             "4 shm tiny, 2 shm tiny chaos, 2 tcp, 2 tcp tiny chaos, 4 nodes multiple, "
+             "4 shm tiny, 2 shm tiny chaos, 2 tcp, 2 tcp tiny chaos, 2 mpi, 3 mpi-nodes tiny, 2 "
+             "host no-reads, 3 host multiple, 4 nodes multiple, "
              "2 streamed large, 2 shm large, 3 shm tiny large, 2 shm chaos large, 2 tcp large, "
              "3 nodes tiny chaos large",
              TEST(random_programs_give_the_serial_result),

@@ -186,9 +186,32 @@ static void errors_go_to_the_windows_handler(void)
     expect_untouched_and_working(&f);
 }
 
-HARNESS_MAIN("2 shm, 3 nodes", TEST(displacements_stay_inside_the_window),
-             TEST(datatypes_stay_inside_the_window), TEST(indices_stay_inside_the_window),
-             TEST(ops_and_types_are_checked), TEST(counts_ranks_and_counters_are_checked),
-             TEST(a_window_is_attached_exactly_once),
-             TEST(the_communicator_has_the_windows_processes), TEST(a_dynamic_window_is_refused),
-             TEST(errors_go_to_the_windows_handler))
+/* Its promises need the helper thread, which may not call MPI at this thread level. */
+static void a_window_does_not_go_through_an_mpi_that_is_not_threaded(void)
+{
+    static int64_t item;
+    const int64_t one = 1;
+    MPI_Win win;
+    MPI_Win_create(&item, sizeof item, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+#ifdef HAVE_UCX
+    EXPECT_OK(Accrue_Win_attach(win, MPI_COMM_WORLD));
+    EXPECT_OK(
+        Accrue_Accumulate(&one, 1, MPI_INT64_T, 1 - harness.rank, 0, 1, MPI_INT64_T, MPI_SUM, win));
+    EXPECT_OK(Accrue_Win_detach(win));
+    EXPECT(item == one && harness_stat("ucx_packets") > 0);
+#else
+    EXPECT_ERROR(Accrue_Win_attach(win, MPI_COMM_WORLD), MPI_ERR_OTHER, "MPI_THREAD_MULTIPLE");
+    EXPECT(item != one);
+#endif
+    MPI_Win_free(&win);
+}
+
+HARNESS_MAIN(
+    "2 mpi only=a_window_does_not_go_through_an_mpi_that_is_not_threaded, 2 shm, 3 nodes windows",
+    TEST(displacements_stay_inside_the_window),
+    LONE_TEST(a_window_does_not_go_through_an_mpi_that_is_not_threaded),
+    TEST(datatypes_stay_inside_the_window), TEST(indices_stay_inside_the_window),
+    TEST(ops_and_types_are_checked), TEST(counts_ranks_and_counters_are_checked),
+    TEST(a_window_is_attached_exactly_once), TEST(the_communicator_has_the_windows_processes),
+    TEST(a_dynamic_window_is_refused), TEST(errors_go_to_the_windows_handler))

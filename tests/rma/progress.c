@@ -235,6 +235,10 @@ static void a_gibibyte_streams_in_bounded_memory(void)
 
 static void an_idle_window_costs_nothing(void)
 {
+    if (harness.carried) {
+        harness_skip("MPI has nothing to sleep on, so the helper thread polls it");
+        return;
+    }
     struct fixture f = fixture_of_values(1);
     value_add(1, rank_after(harness.rank), 0, f.win);
     EXPECT_OK(Accrue_Win_fence(f.win));
@@ -249,8 +253,8 @@ static void an_idle_window_costs_nothing(void)
     fixture_detach(&f);
 }
 
-HARNESS_MAIN("2 shm multiple, 2 tcp multiple, 3 nodes multiple tiny chaos, "
-             "2 shm large, 2 tcp large",
+HARNESS_MAIN("2 shm multiple, 2 tcp multiple, 2 mpi multiple, 3 nodes multiple tiny chaos, "
+             "2 shm large, 2 tcp windows large",
              TEST(a_flush_returns_while_the_target_computes),
              TEST(a_flush_returns_while_the_target_sleeps),
              TEST(a_flush_returns_while_the_target_blocks_in_mpi),

@@ -269,8 +269,8 @@ static void many_random_programs_match_the_model(void)
 }
 
 /* As Debian sets it up, Open MPI 4.1 cannot create a window on one process. */
-HARNESS_MAIN("1 shm OMPI_MCA_osc=^ucx, "
-             "2 shm, 3 shm tiny, 2 shm ACCRUE_CHUNK_SIZE=16, 2 tcp, 4 nodes tiny chaos, "
-             "2 shm chaos, 3 nodes large, 2 shm tiny chaos large",
-             TEST(random_programs_match_the_model),
-             LARGE_TEST(many_random_programs_match_the_model))
+HARNESS_MAIN(
+    "1 shm OMPI_MCA_osc=^ucx, "
+    "2 shm, 3 shm tiny, 2 shm ACCRUE_CHUNK_SIZE=16, 2 tcp windows, 4 nodes windows tiny chaos, "
+    "2 shm chaos, 3 nodes windows large, 2 shm tiny chaos large",
+    TEST(random_programs_match_the_model), LARGE_TEST(many_random_programs_match_the_model))

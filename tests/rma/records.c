@@ -165,6 +165,6 @@ static void a_refused_update_fails_both_sides(void)
     fixture_free(&f);
 }
 
-HARNESS_MAIN("2 shm, 2 tcp", TEST(records_at_the_very_edges_are_applied),
+HARNESS_MAIN("2 shm, 2 tcp windows", TEST(records_at_the_very_edges_are_applied),
              TEST(records_outside_the_window_are_refused), TEST(malformed_records_are_refused),
              TEST(packets_end_between_elements), TEST(a_refused_update_fails_both_sides))

@@ -441,7 +441,8 @@ static void counts_pass_31_bits(void)
 /* As Debian sets it up, Open MPI 4.1 cannot create a window on one process. */
 HARNESS_MAIN(
     "1 shm OMPI_MCA_osc=^ucx, "
-    "2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp, 4 nodes chaos, 2 shm large, "
+    "2 shm, 3 shm tiny ACCRUE_KERNELS=mpi, 2 tcp windows, 2 mpi windows, 4 nodes windows chaos, 2 "
+    "shm large, "
     "2 shm only=the_first_window_may_be_a_shared_one",
     LONE_TEST(the_first_window_may_be_a_shared_one), TEST(a_window_may_stay_attached_until_the_end),
     TEST(updates_take_the_intended_transport), TEST(every_flavor_has_its_own_sizes_and_units),
