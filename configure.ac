@@ -134,7 +134,7 @@ AC_SEARCH_LIBS([fegetmode], [m], [], [AC_MSG_ERROR([Accrue needs glibc 2.25 or l
 AC_ARG_WITH([ucx],
             [AS_HELP_STRING([--with-ucx=DIR],
                             [the UCX that the MPI uses (default: found from the MPI); with
-                             --without-ucx, the engine works only inside a node])],
+                             --without-ucx, the host MPI carries packets between nodes])],
             [], [with_ucx=yes])
 AC_ARG_VAR([UCX_CFLAGS], [C compiler flags for UCX])
 AC_ARG_VAR([UCX_LIBS], [linker flags for UCX])
@@ -163,9 +163,9 @@ AS_IF([test "$with_ucx" != no], [
                    [AC_MSG_RESULT([$UCX_LIBS])],
                    [AC_MSG_RESULT([no])
                     AC_MSG_ERROR([cannot find UCX 1.10 or later (Debian package: libucx-dev).
-Name its prefix with --with-ucx=DIR, or build for single nodes with --without-ucx.])])
+Name its prefix with --with-ucx=DIR, or do without it: --without-ucx.])])
     CPPFLAGS=$saved_cppflags LIBS=$saved_libs
-    AC_DEFINE([HAVE_UCX], [1], [Define to build the UCX transport and the streamed host route.])
+    AC_DEFINE([HAVE_UCX], [1], [Define to build the UCX transport and the hook into UCX.])
 ], [UCX_CFLAGS= UCX_LIBS=])
 AM_CONDITIONAL([HAVE_UCX], [test "$with_ucx" != no])
 AC_SUBST([WITH_UCX], [$with_ucx])

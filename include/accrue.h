@@ -7,7 +7,7 @@
  * On an ordinary communicator, the host MPI carries the messages of MPIX_Recv_accumulate and its
  * relatives, and they pair with plain MPI sends and receives. That is the host route. Halos,
  * one-sided calls and communicators from Accrue_Comm_dup run on the engine, which uses shared
- * memory inside a node and UCX between nodes.
+ * memory inside a node, and UCX or the host MPI between nodes.
  *
  * A predefined op takes any datatype that is built from one predefined type on which MPI defines
  * that op. MPI_REPLACE and user ops take any datatype.
@@ -106,11 +106,11 @@ int MPIX_Send_accumulate(const void *buf, MPI_Count count, MPI_Datatype type, in
  *
  * Collective: No.
  * Buffers: The two may overlap in any way, and what is sent is the value on entry. Both are free on
- * return. Overlap costs room for one whole message, except for MPI_IN_PLACE on the engine. That
- * holds a few megabytes, unless the incoming message must be taken whole before the outgoing one
- * can go, or `dest` is more than 12 seconds late. Order: Each half matches as its own call does,
- * and the peers need not be in a Sendrecv. Errors: Those of the two calls. If any argument is bad,
- * nothing is sent.
+ * return. Overlap costs room for one whole message. MPI_IN_PLACE holds only a few megabytes on the
+ * engine, unless the incoming message must be taken whole before the outgoing one can go, or `dest`
+ * is more than 12 seconds late; and on the host route, between ranks of a node that are in this
+ * call. Order: Each half matches as its own call does, and the peers need not be in a Sendrecv.
+ * Errors: Those of the two calls. If any argument is bad, nothing is sent.
  */
 int MPIX_Sendrecv_accumulate(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
                              int dest, int sendtag, void *recvbuf, MPI_Count recvcount,
@@ -125,7 +125,8 @@ int MPI_Sendrecv_accumulate(const void *sendbuf, MPI_Count sendcount, MPI_Dataty
  *
  * Does what MPI_Comm_dup does, for an intracommunicator or an intercommunicator. Accumulate calls
  * on `newcomm` run on the engine, and pair only with each other. A message takes bounded memory
- * there, but one for a user op is held while its receiver is outside Accrue's calls.
+ * there, but one for a user op is held while its receiver is outside Accrue's calls, and so is a
+ * non-blocking one that the host MPI carries between nodes below MPI_THREAD_MULTIPLE.
  * Ordinary MPI calls also work on it, and never match those. Free it with MPI_Comm_free.
  * MPI_Comm_dup or MPI_Comm_split of it gives an ordinary communicator.
  *
@@ -370,7 +371,7 @@ int Accrue_Halo_iaccumulate_fields(int nfields, void *const fields[], MPI_Dataty
  * mode of this rank's latest attach, flush, fence or notification wait or test on the window.
  * Errors: MPI_ERR_COMM if the groups differ. The calls also refuse a dynamic window, a second
  * attach, and a detach of a window that is not attached. On MPICH 4.0, attach refuses a window that
- * was made before the library was loaded.
+ * was made before the library was loaded. Between nodes it needs UCX or MPI_THREAD_MULTIPLE.
  */
 int Accrue_Win_attach(MPI_Win win, MPI_Comm comm);
 int Accrue_Win_detach(MPI_Win win);

@@ -14,7 +14,7 @@
 struct outgoing_slot {
     struct send *send;
     uint32_t next_free;
-    uint32_t unanswered; /* the send has ended before its answer: 1 + the credit that it spent */
+    bool is_unanswered; /* a held send has ended, and its grant has yet to come */
 };
 
 struct grant {

@@ -7,17 +7,10 @@ enum { OWN_DIRECT_MIN = 8 * KIB };
 
 enum { CREDIT_PASSES = 64 };
 
-/* The bytes that credit covered. */
-static int64_t send_pushed(const struct send *send)
-{
-    return max64(send->cost - MESSAGE_COST, 0);
-}
-
 /* It gets one grant, once all of it has arrived. */
 static bool send_is_held(const struct send *send)
 {
-    return send->peer->is_unattended && send->started &&
-           (send->cost == 0 || send_pushed(send) < send->source.bytes);
+    return send->peer->is_unattended && send->started && send->cost == 0;
 }
 
 void send_finish(struct send *send)
@@ -25,8 +18,7 @@ void send_finish(struct send *send)
     struct flow *flow = send->peer->flow;
     list_remove(&send->settling);
     if (send->has_handle && send_is_held(send)) {
-        flow->outgoing[send->handle] =
-            (struct outgoing_slot){.unanswered = 1 + (uint32_t)send->cost};
+        flow->outgoing[send->handle] = (struct outgoing_slot){.is_unanswered = true};
         flow->unanswered++;
     } else if (send->has_handle) {
         flow_remove_outgoing(flow, send->handle);
@@ -136,7 +128,8 @@ static bool send_envelope(struct send *send)
     }
     /* Without credit the envelope still goes, so matching never waits for the receiver's memory. */
     const int64_t push = min64(send->source.bytes, send->channel->push_limit);
-    const bool pushed = has_credit(send, push);
+    const bool pushed =
+        has_credit(send, push) && (push == send->source.bytes || !send->peer->is_unattended);
     const int64_t bytes = pushed ? next_chunk(send, push) : 0;
     struct header header = start_header(send, pushed ? START_PUSHED : 0);
     if (((!pushed || bytes < send->source.bytes) && !give_handle(send, &header)) ||
@@ -156,13 +149,10 @@ static bool send_data(struct send *send)
 {
     struct header header = {
         .kind = PACKET_DATA, .handle = send->handle, .value = send->source.offset};
-    int64_t end = send->allowed;
-    if (send->peer->is_unattended && send->source.offset < send_pushed(send))
-        end = send_pushed(send);
-    else if (send->peer->is_unattended)
+    if (send_is_held(send))
         header.flags =
             HEADER_HELD | (send->is_let_go || !send->request->blocks ? HEADER_FORCED : 0);
-    return send_packet(send, &header, next_chunk(send, end));
+    return send_packet(send, &header, next_chunk(send, send->allowed));
 }
 
 /* Requests take turns, a packet each. The sends of one keep their order, in which a halo needs
@@ -273,13 +263,12 @@ static void send_on_answer(struct flow *flow, struct outgoing_slot *slot, bool i
         send_give_up(send);
     else if (send && list_is_empty(&send->link))
         send_finish(send);
-    if (!slot->unanswered) {
+    if (!slot->is_unanswered) {
         packet_refuse(flow->peer);
         return;
     }
     flow->unanswered--;
-    flow->credit_spent -= is_refused ? slot->unanswered - 1 : 0;
-    slot->unanswered = 0;
+    slot->is_unanswered = false;
     if (!is_refused)
         flow_remove_outgoing(flow, (uint32_t)(slot - flow->outgoing));
 }

@@ -4,9 +4,9 @@
  * transfer must complete while the other rank is blocked in MPI, so neither side may need an
  * answer.
  *
- * A sender does without grants. What credit does not cover goes by the held lane: a few packets at
- * a time if its call blocks, and else all at once. A receiver books rooms for them: a few at a time
- * if its call blocks, and else for the whole of its buffer.
+ * A sender does without grants. A message that credit does not cover goes by the held lane: a few
+ * packets at a time if its call blocks, and else all at once. A receiver books rooms for them: a
+ * few at a time if its call blocks, and else for the whole of its buffer.
  *
  * That fails for a receive from any source, and if other messages take the rooms. So a send that
  * stands still is let go: the rest is copied for MPI, and it completes. A receiver that is only
@@ -15,7 +15,8 @@
 #include "engine/flow.h"
 
 enum {
-    ROOMS_AT_A_TIME = 4,
+    ROOMS_AT_A_TIME = 2,
+    SPARE_ROOMS = 2,       /* for the short packets that come while the receiver is away */
     UNWATCHED_MAX = 64,    /* short packets that MPI has not been seen to finish with */
     AWAY_MIN = MIB,        /* booked bytes, from which the peer is told */
     LET_GO_MAX = 4 * MIB,  /* without its word */
@@ -121,11 +122,6 @@ static void everyone_tell(struct channel *channel)
             flow_tell(flow_of(peer));
 }
 
-static int64_t packets_for(int64_t bytes, int64_t chunk)
-{
-    return (max64(bytes, 0) + chunk - 1) / chunk;
-}
-
 static struct booking booking_for(struct receive *receive)
 {
     const struct inbound *message = &receive->message;
@@ -133,21 +129,22 @@ static struct booking booking_for(struct receive *receive)
     const bool blocks = receive->request->blocks;
     const int64_t bytes = receive->matched ? message->bytes : receive->sink.capacity;
     const int64_t received = receive->matched ? message->received : 0;
-    if (receive->done || received == bytes || (blocks && !receive->matched))
+    if (receive->done || (receive->matched && received == bytes))
         return (struct booking){0};
+    struct booking booking = {.bytes = blocks ? 0 : bytes};
     if (receive->rank == MPI_ANY_SOURCE)
-        return (struct booking){.bytes = bytes};
-    struct booking booking = {channel_peer(channel, receive->rank), .bytes = blocks ? 0 : bytes};
+        return booking;
+    booking.peer = channel_peer(channel, receive->rank);
     if (!booking.peer->is_unattended)
         return (struct booking){0};
     const int64_t chunk = channel_chunk(channel, booking.peer);
-    const int64_t pushed = receive->matched ? max64(message->cost - MESSAGE_COST, 0)
-                                            : min64(bytes, channel->push_limit);
-    const int64_t held =
-        packets_for((blocks ? message->allowed : bytes) - max64(pushed, received), chunk);
-    booking.rooms[LANE_HELD] = blocks ? min64(held, ROOMS_AT_A_TIME) : held;
-    if (!blocks && bytes > PAYLOAD_FLOOR)
-        booking.rooms[LANE_PROMPT] = packets_for(pushed - received, chunk);
+    const bool is_held = receive->matched ? message->is_held : bytes > channel->push_limit;
+    const int64_t end = !blocks ? bytes : receive->matched ? message->allowed : 0;
+    const int64_t packets = (end - received + chunk - 1) / chunk;
+    booking.rooms[is_held ? LANE_HELD : LANE_PROMPT] =
+        blocks ? min64(packets, ROOMS_AT_A_TIME) : packets;
+    if (!receive->matched)
+        booking.rooms[LANE_PROMPT] += blocks ? 1 : bytes > PAYLOAD_FLOOR ? SPARE_ROOMS : 0;
     return booking;
 }
 

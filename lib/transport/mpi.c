@@ -9,18 +9,17 @@
 #include "util/pool.h"
 #include "util/stats.h"
 
-#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MAX_PAYLOAD = 256 * KIB,
-    BACKLOG_MAX = 4 * MAX_PAYLOAD, /* of one lane to one peer */
-    SPARE_ROOMS = 2,               /* for the short packets that come between those expected */
+    MAX_PAYLOAD = MIB,             /* each costs a handshake, and must stay in cache */
+    BACKLOG_MAX = 2 * MAX_PAYLOAD, /* of one lane to one peer */
+    PROBE_INTERVAL = 32,           /* pumps, while there are requests to test */
     TESTED_MAX = 4                 /* of one queue at a time */
 };
 
-static const int64_t ROOMS_MAX[LANES] = {[LANE_PROMPT] = 32, [LANE_HELD] = 4096};
+static const int64_t ROOMS_MAX[LANES] = {[LANE_PROMPT] = 32, [LANE_HELD] = 1024};
 static const char HAS_FAILED[] = "the host MPI failed to carry a packet";
 
 /* A communicator of Accrue's own. It lasts until MPI_Finalize, because a packet that was still on
@@ -49,8 +48,9 @@ struct parcel {
     enum lane lane;
     int bytes; /* of the message */
     bool is_outgoing, is_room, has_failed;
-    alignas(max_align_t) struct wire_header wire; /* the message starts here */
-    char payload[];
+    char *block;             /* from the pool */
+    struct wire_header wire; /* the message starts here */
+    char payload[];          /* on a cache line */
 };
 
 struct mpi_peer {
@@ -88,9 +88,12 @@ static struct parcel *parcel_of(const struct list *link)
 
 static struct parcel *parcel_create(struct mpi_peer *peer, enum lane lane, int64_t payload)
 {
-    struct parcel *parcel = pool_get(&parcels, (int64_t)sizeof *parcel + payload);
+    char *block = pool_get(&parcels, (int64_t)sizeof(struct parcel) + CACHE_LINE + payload);
+    const size_t shift = -((uintptr_t)block + offsetof(struct parcel, payload)) % CACHE_LINE;
+    struct parcel *parcel = block ? (void *)(block + shift) : NULL;
     if (parcel)
         *parcel = (struct parcel){.peer = peer,
+                                  .block = block,
                                   .request = MPI_REQUEST_NULL,
                                   .lane = lane,
                                   .bytes = (int)((int64_t)sizeof parcel->wire + payload)};
@@ -142,9 +145,7 @@ struct tally mpi_tally(const struct peer *peer, enum lane lane)
 
 static bool lacks_room(const struct mpi_peer *from, enum lane lane)
 {
-    const int64_t expected = from->expected[lane];
-    const int64_t wanted = expected + (lane == LANE_PROMPT && expected > 0 ? SPARE_ROOMS : 0);
-    return from->rooms[lane] < min64(wanted, ROOMS_MAX[lane]) && !from->peer.failure;
+    return from->rooms[lane] < min64(from->expected[lane], ROOMS_MAX[lane]) && !from->peer.failure;
 }
 
 void mpi_expect(struct peer *peer, enum lane lane, int64_t change)
@@ -183,7 +184,7 @@ static bool mpi_poll(void)
     transport_client.arrive(&from->peer, &parcel->wire.header, parcel->payload, bytes);
     from->rooms[parcel->lane] -= parcel->is_room;
     mpi_expect(&from->peer, parcel->lane, 0);
-    pool_put(&parcels, parcel);
+    pool_put(&parcels, parcel->block);
     return true;
 }
 
@@ -298,7 +299,7 @@ static bool pump_out(void)
 }
 
 /* Looks at one carrier for a prompt packet that found no room. */
-static void pump_in(void)
+static bool pump_in(void)
 {
     static const struct carrier *carrier;
     MPI_Message message;
@@ -308,7 +309,7 @@ static void pump_in(void)
     if (MPI_Improbe(MPI_ANY_SOURCE, LANE_PROMPT, carrier->comm, &found, &message, &status) !=
             MPI_SUCCESS ||
         !found)
-        return;
+        return false;
     MPI_Get_count(&status, MPI_BYTE, &bytes);
     lock_acquire();
     struct peer *from = mpi_peer(carrier->processes[status.MPI_SOURCE]);
@@ -320,6 +321,7 @@ static void pump_in(void)
     if (parcel)
         parcel_track(
             parcel, MPI_Imrecv(&parcel->wire, parcel->bytes, MPI_BYTE, &message, &parcel->request));
+    return true;
 }
 
 struct trial {
@@ -387,7 +389,7 @@ static void parcel_retire(struct parcel *parcel)
     }
     peer->prompt_arrivals += !parcel->is_outgoing && parcel->lane == LANE_PROMPT;
     if (parcel->is_outgoing || parcel->has_failed)
-        pool_put(&parcels, parcel);
+        pool_put(&parcels, parcel->block);
     else
         list_append(&arrived, &parcel->link);
 }
@@ -453,8 +455,11 @@ OUT_OF_LINE bool mpi_pump(void)
 {
     if (!pump_enter())
         return false;
+    /* Each look at MPI may cost a system call, and a packet that is awaited has a room. */
+    static unsigned until_probe;
     bool moved = pump_out();
-    pump_in();
+    if (until_probe-- == 0 || list_is_empty(&active_peers))
+        until_probe = pump_in() ? 0 : PROBE_INTERVAL;
     moved |= pump_completions();
     pthread_mutex_unlock(&pump_mutex);
     return moved;
@@ -528,7 +533,7 @@ static bool queue_abandon(struct list *queue, struct list *spent)
 static void parcels_free(struct list *list)
 {
     list_for_each (link, list)
-        pool_put(&parcels, parcel_of(link));
+        pool_put(&parcels, parcel_of(link)->block);
     list_init(list);
 }
 

@@ -14,7 +14,7 @@ class Accrue(AutotoolsPackage):
 
     version("main", branch="main")
 
-    variant("ucx", default=True, description="Span nodes, and stream on the host route")
+    variant("ucx", default=True, description="Use UCX between nodes")
     variant("fortran", default=True, description="Build the accrue_f08 module")
 
     depends_on("c", type="build")
