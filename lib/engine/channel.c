@@ -31,10 +31,13 @@ static void channel_detach(struct channel *channel)
     receives_close(channel);
 }
 
-void channels_detach(void)
+void channels_detach(bool spares_services)
 {
-    list_for_each (link, &channels)
-        channel_detach(container_of(link, struct channel, link));
+    list_for_each (link, &channels) {
+        struct channel *channel = container_of(link, struct channel, link);
+        if (!spares_services || !channel->service)
+            channel_detach(channel);
+    }
 }
 
 static bool report_unmatched(struct pending_work *work)

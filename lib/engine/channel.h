@@ -67,7 +67,7 @@ struct channel *channel_find(uint64_t id);
 int channel_rank_of(const struct channel *channel, const struct peer *peer);
 
 /* Under the lock, when the engine stops: channels that remain can only be released. */
-void channels_detach(void);
+void channels_detach(bool spares_services);
 
 /* For ACCRUE_CHECK, under the lock: sees to it that messages which stay unmatched are reported. */
 void channels_watch_unmatched(void);

@@ -9,6 +9,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+enum { LAST_PASSES = 128 };
+
 static atomic_int references;
 static pid_t owner; /* a child of fork has no helper thread, and no say */
 
@@ -17,7 +19,7 @@ static void engine_stop(int64_t deadline)
 {
     struct wait wait = {0};
     engine_enter();
-    channels_detach();
+    channels_detach(false);
     while (flows_disconnect(NULL) != PARTED && clock_now() < deadline)
         engine_wait(&wait);
     engine_leave();
@@ -105,10 +107,19 @@ static void engine_part_from_host(void)
 {
     struct wait wait = {0};
     const int64_t deadline = clock_now() + SECOND;
+    int64_t warning = settings.stall_warning > 0 ? settings.stall_warning * SECOND : INT64_MAX;
     engine_enter();
+    channels_detach(true);
+    for (int pass = 0; pass < LAST_PASSES; pass++) /* for peers it has not heard yet */
+        (void)engine_progress();
     for (enum parting parting; (parting = flows_disconnect(&mpi_transport)) == PARTING_WITH_DATA ||
-                               (parting == PARTING && clock_now() < deadline);)
+                               (parting == PARTING && clock_now() < deadline);) {
         engine_wait(&wait);
+        if (wait.idle_time > warning) {
+            error_warn("MPI_Finalize is waiting for another rank to receive what this one sent");
+            warning = INT64_MAX;
+        }
+    }
     engine_leave();
     mpi_close();
 }

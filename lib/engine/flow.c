@@ -25,9 +25,9 @@ OUT_OF_LINE static bool flush_control(struct flow *flow)
         flow->credit_owed = 0;
         flow->credit_due = false;
     }
-    if (unlikely(flow->is_away != flow->said_away) &&
-        send_control(flow, PACKET_AWAY, 0, flow->is_away))
-        flow->said_away = flow->is_away;
+    if (unlikely(flow->awaits != flow->said_awaits) &&
+        send_control(flow, PACKET_AWAY, 0, flow->awaits))
+        flow->said_awaits = flow->awaits;
     if (unlikely(flow->goodbye_due) && !flow->credit_due &&
         send_control(flow, PACKET_GOODBYE, 0, 0)) {
         flow->goodbye_due = false;
@@ -35,7 +35,7 @@ OUT_OF_LINE static bool flush_control(struct flow *flow)
         if (flow->peer->has_left)
             peer_fail(flow->peer, HAS_LEFT);
     }
-    return !flow->credit_due && !flow->goodbye_due && flow->is_away == flow->said_away;
+    return !flow->credit_due && !flow->goodbye_due && flow->awaits == flow->said_awaits;
 }
 
 /* One packet of data a pass, so that sending and receiving interleave. */
@@ -271,7 +271,7 @@ FLATTEN void packet_arrive(struct peer *peer, const struct header *header, const
         stall_on_probe(flow, header);
         break;
     case PACKET_AWAY:
-        flow->peer_is_away = header->value;
+        flow->peer_awaits = min64(header->value, INT64_MAX / 4);
         break;
     default:
         packet_refuse(peer);

@@ -45,11 +45,11 @@ struct flow {
     /* For an unattended peer. */
     struct list settling[LANES]; /* sends whose last packet, on that lane, has not gone */
     uint64_t gone;
-    int64_t still_since; /* when `gone` last changed, or 0 */
-    int64_t let_go;      /* bytes, since then */
-    int64_t unanswered;  /* of `outgoing` */
-    int64_t booked;      /* bytes, by non-blocking receives */
-    bool is_away, said_away, peer_is_away;
+    int64_t still_since;                      /* when `gone` last changed, or 0 */
+    int64_t let_go;                           /* bytes that have not gone since */
+    int64_t unanswered;                       /* of `outgoing` */
+    int64_t booked;                           /* bytes, by non-blocking receives */
+    int64_t awaits, said_awaits, peer_awaits; /* the word for that, each way */
 };
 
 struct flow *flow_create(struct peer *peer);

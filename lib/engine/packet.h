@@ -25,7 +25,8 @@ enum packet_kind {
     /* Probe number `value` of process `channel` has come `spare` steps, the last along send
        `handle` if `flags` is set. See stall.c. */
     PACKET_PROBE,
-    /* Whether the sender has long receives pending that it may leave alone. See unattended.c. */
+    /* The sender has up to `value` bytes of receives pending, which it may leave alone. See
+       unattended.c. */
     PACKET_AWAY,
 };
 

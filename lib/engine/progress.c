@@ -79,10 +79,10 @@ OUT_OF_LINE static bool pump(bool is_busy)
 {
     static unsigned passes;
     const bool is_users_call = engine_may_call_mpi;
-    if ((!is_users_call && !host.is_threaded) || (is_busy && !mpi_has_queued && ++passes % 8 != 0))
+    if ((!is_users_call && !mpi_takes_helper) || (is_busy && !mpi_has_queued && ++passes % 8 != 0))
         return false;
     lock_release();
-    const bool moved = mpi_pump();
+    const bool moved = mpi_pump(!is_users_call);
     lock_acquire();
     engine_may_call_mpi = is_users_call;
     if (is_users_call)

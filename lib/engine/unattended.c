@@ -11,7 +11,7 @@
  * That fails for a receive from any source, and if other messages take the rooms. So a send that
  * stands still is let go: the rest is copied for MPI, and it completes. A receiver that is only
  * late should not cost that memory. So beyond a few megabytes the sender needs the receiver's word
- * that it has left long receives pending, or else much patience. */
+ * for how much it has left pending, or else much patience. */
 #include "engine/flow.h"
 
 enum {
@@ -47,11 +47,13 @@ void unattended_settle(struct send *send, enum lane lane)
 static bool send_let_go(struct flow *flow, struct send *send, int64_t still_for)
 {
     const int64_t weight = send->source.bytes + SEND_WEIGHT;
+    const bool is_overdue = still_for >= PATIENCE_SECONDS * (int64_t)SECOND;
     if (!send->request->awaited || send->is_let_go ||
-        (!flow->peer_is_away && flow->let_go + weight > LET_GO_MAX &&
-         still_for < PATIENCE_SECONDS * (int64_t)SECOND))
+        (flow->let_go + weight > LET_GO_MAX + flow->peer_awaits && !is_overdue))
         return false;
     flow->let_go += weight;
+    if (is_overdue)
+        flow->still_since = 0;
     return send->is_let_go = true;
 }
 
@@ -70,7 +72,8 @@ static void flow_let_go(struct flow *flow, int64_t still_for)
 
 void unattended_run(struct flow *flow)
 {
-    uint64_t sent = 0, gone = 0;
+    uint64_t gone = 0;
+    int64_t backlog = 0;
     for (enum lane lane = 0; lane < LANES; lane++) {
         const struct tally tally = mpi_tally(flow->peer, lane);
         list_for_each (link, &flow->settling[lane]) {
@@ -79,16 +82,15 @@ void unattended_run(struct flow *flow)
                 break;
             send_finish(send);
         }
-        sent += tally.sent;
+        backlog += tally.backlog + SEND_WEIGHT * (int64_t)(tally.sent - tally.gone);
         gone += tally.gone;
     }
     /* MPI buffers short prompt packets, so that those go says nothing of the receiver. */
     const struct tally held = mpi_tally(flow->peer, LANE_HELD);
     const uint64_t sign_of_life = held.gone < held.sent ? held.gone : gone;
-    if (sent == gone)
-        flow->let_go = 0;
+    flow->let_go = min64(flow->let_go, backlog);
     if (flow_is_settled(flow) && !flow_has_sends(flow)) {
-        flow->still_since = sent == gone ? 0 : flow->still_since;
+        flow->still_since = backlog == 0 ? 0 : flow->still_since;
         return;
     }
     const int64_t now = clock_now();
@@ -104,12 +106,18 @@ void unattended_run(struct flow *flow)
 
 static int64_t wildcard_bytes;
 
+/* What to say of these booked bytes. It changes seldom, and is never too little. */
+static int64_t word_for(int64_t last, int64_t bytes)
+{
+    return bytes < AWAY_MIN ? 0 : bytes > last ? 2 * min64(bytes, INT64_MAX / 8) : last;
+}
+
 static void flow_tell(struct flow *flow)
 {
     if (!flow)
         return;
-    flow->is_away = flow->booked >= AWAY_MIN || wildcard_bytes >= AWAY_MIN;
-    if (flow->is_away != flow->said_away)
+    flow->awaits = word_for(flow->awaits, flow->booked + wildcard_bytes);
+    if (flow->awaits != flow->said_awaits)
         flow_flush(flow);
 }
 
@@ -163,12 +171,13 @@ static void booking_count(const struct booking *booking, int sign)
 OUT_OF_LINE void unattended_book(struct receive *receive)
 {
     const struct booking old = receive->booking;
-    const bool had_wildcards = wildcard_bytes >= AWAY_MIN;
+    static int64_t wildcard_word;
+    const int64_t last_word = wildcard_word;
     receive->booking = booking_for(receive);
     booking_count(&old, -1);
     booking_count(&receive->booking, 1);
     struct peer *peer = old.peer ? old.peer : receive->booking.peer;
-    if (had_wildcards != (wildcard_bytes >= AWAY_MIN))
+    if ((wildcard_word = word_for(last_word, wildcard_bytes)) != last_word)
         everyone_tell(receive->channel);
     else if (peer)
         flow_tell(flow_of(peer));

@@ -13,7 +13,7 @@ struct hook {
     const char *name;
     const char *library; /* the one whose function it is; NULL for the host MPI */
     hook_function *ours;
-    bool is_hidden; /* not exported, so only hook_enforce brings calls to it */
+    bool is_hidden;
     _Atomic(hook_function *) next;
     atomic_ullong loads; /* how many objects had been loaded when it was last enforced */
 };
@@ -25,6 +25,11 @@ struct hook {
     __attribute__((alias(#function), visibility("default"))) __typeof__(function)(symbol);         \
     static struct hook symbol##_hook = {                                                           \
         .name = #symbol, .library = (owner), .ours = (hook_function *)(function)}
+
+/* The same without the export, so that only hook_enforce brings calls to it. */
+#define HIDDEN_HOOK(symbol, function)                                                              \
+    static struct hook symbol##_hook = {                                                           \
+        .name = #symbol, .ours = (hook_function *)(function), .is_hidden = true}
 
 /* The definition that the call goes on to: a profiler's, or the library's own. */
 hook_function *hook_next(struct hook *hook);

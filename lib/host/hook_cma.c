@@ -13,8 +13,7 @@ static __typeof__(process_vm_readv) on_read;
 
 /* Hidden, because an exported one would need the C library's version, and programs would then link
    to it. */
-static struct hook process_vm_readv_hook = {
-    .name = "process_vm_readv", .ours = (hook_function *)on_read, .is_hidden = true};
+HIDDEN_HOOK(process_vm_readv, on_read);
 
 /* Profilers read memory this way from signal handlers, so its own holder must not block on it. */
 static pthread_mutex_t mutex = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;

@@ -121,4 +121,8 @@ bool lifetime_has_ended(void);
    waiting for this one. */
 void lifetime_at_end(void (*cleanup)(void));
 
+/* The same, but on the way into MPI_Finalize: before any library's clean-up, and while MPI still
+   takes calls from several threads. If no hook sees that call, it comes just before the others. */
+void lifetime_before_end(void (*farewell)(void));
+
 #endif

@@ -1,4 +1,5 @@
 /* Start-up on first use, and the end in MPI_Finalize: the summary of ACCRUE_STATS, and clean-up. */
+#include "host/hook.h"
 #include "host/host.h"
 #include "util/base.h"
 #include "util/error.h"
@@ -105,8 +106,17 @@ enum phase { NOT_BEGUN, RUNNING, ENDED };
 
 static _Atomic enum phase phase;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static void (*cleanups[32])(void);
-static int cleanup_count;
+
+static struct duties {
+    void (*functions[32])(void);
+    int count;
+} farewells, cleanups;
+
+static void duties_run(struct duties *duties)
+{
+    while (duties->count > 0)
+        duties->functions[--duties->count]();
+}
 
 bool lifetime_has_ended(void)
 {
@@ -117,10 +127,10 @@ bool lifetime_has_ended(void)
 static int on_finalize(MPI_Comm comm, int key, void *value, void *extra)
 {
     (void)comm, (void)value, (void)extra;
+    duties_run(&farewells);
     if (settings.stats)
         summary_print();
-    while (cleanup_count > 0)
-        cleanups[--cleanup_count]();
+    duties_run(&cleanups);
     pool_drain(&call_pool);
     lock_acquire();
     pool_drain(&engine_pool);
@@ -157,17 +167,45 @@ int lifetime_begin(void)
     return code;
 }
 
-void lifetime_at_end(void (*cleanup)(void))
+static void duties_add(struct duties *duties, void (*function)(void))
 {
     /* Not the mutex above: that one is held across MPI calls, and this may run inside one. */
     static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&list_mutex);
     int i = 0;
-    while (i < cleanup_count && cleanups[i] != cleanup)
+    while (i < duties->count && duties->functions[i] != function)
         i++;
-    if (i == cleanup_count) {
-        assert(cleanup_count < COUNT_OF(cleanups));
-        cleanups[cleanup_count++] = cleanup;
+    if (i == duties->count) {
+        assert(duties->count < COUNT_OF(duties->functions));
+        duties->functions[duties->count++] = function;
     }
     pthread_mutex_unlock(&list_mutex);
+}
+
+void lifetime_at_end(void (*cleanup)(void))
+{
+    duties_add(&cleanups, cleanup);
+}
+
+static __typeof__(MPI_Finalize) enter_finalize, enter_pmpi_finalize;
+HIDDEN_HOOK(MPI_Finalize, enter_finalize);
+HIDDEN_HOOK(PMPI_Finalize, enter_pmpi_finalize);
+
+static int enter_finalize(void)
+{
+    duties_run(&farewells);
+    return HOOK_NEXT(MPI_Finalize)();
+}
+
+static int enter_pmpi_finalize(void)
+{
+    duties_run(&farewells);
+    return HOOK_NEXT(PMPI_Finalize)();
+}
+
+void lifetime_before_end(void (*farewell)(void))
+{
+    duties_add(&farewells, farewell);
+    hook_enforce(&MPI_Finalize_hook);
+    hook_enforce(&PMPI_Finalize_hook);
 }

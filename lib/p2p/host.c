@@ -265,14 +265,14 @@ OUT_OF_LINE static void offer_send(struct operation *operation, const char *bloc
 static void withdraw_send(struct operation *operation)
 {
     const struct arguments *given = &operation->given;
-    staging_close(&operation->host.packed);
-    if (!operation->host.offer)
-        return;
-    lock_acquire();
-    const bool was_tapped = offer_withdraw(operation->host.offer);
-    operation->host.intake.follows = NULL;
-    lock_release();
-    habit_note(habits_of(given->communicator, given->send.rank), TAPS, was_tapped);
+    if (operation->host.offer) {
+        lock_acquire();
+        const bool was_tapped = offer_withdraw(operation->host.offer);
+        operation->host.intake.follows = NULL;
+        lock_release();
+        habit_note(habits_of(given->communicator, given->send.rank), TAPS, was_tapped);
+    }
+    staging_close(&operation->host.packed); /* only now, as it may be what was offered */
 }
 
 static int open_send(struct operation *operation, struct host_message *out)

@@ -61,7 +61,7 @@ static int window_barrier(struct window *window)
 
 int window_fence(struct window *window)
 {
-    if (window_is_carried(window) && !mpi_is_open) /* it had its last fence when that closed */
+    if (window_is_carried(window) && !mpi_takes_helper) /* it had its last fence before that */
         return MPI_SUCCESS;
     window_enter(window);
     int code = window_flush_all(window);

@@ -132,15 +132,28 @@ static void window_before_free(MPI_Win win)
         (void)error_raise_win(win, "MPI_Win_free", window_detach(window));
 }
 
-/* A window that is still attached stays so, since other ranks may not have finished with it. They
-   have by the time that MPI_Finalize returns, but the host MPI cannot carry packets until then. */
-static void windows_end(void)
+static void window_complain(int code)
+{
+    if (code != MPI_SUCCESS)
+        error_warn("a window was still attached at MPI_Finalize: %s", Accrue_Last_error());
+}
+
+/* The host MPI cannot carry a window's packets through MPI_Finalize. */
+static void carried_windows_end(void)
 {
     list_for_each (member, &windows) {
         struct window *window = container_of(member, struct window, member);
-        if ((window_is_carried(window) ? window_fence : window_flush)(window) != MPI_SUCCESS)
-            error_warn("a window was still attached at MPI_Finalize: %s", Accrue_Last_error());
+        if (window_is_carried(window))
+            window_complain(window_fence(window));
     }
+}
+
+/* A window that is still attached stays so, since other ranks may not have finished with it. They
+   have by the time that MPI_Finalize returns. */
+static void windows_end(void)
+{
+    list_for_each (member, &windows)
+        window_complain(window_flush(container_of(member, struct window, member)));
     if (list_is_empty(&windows)) {
         int key = atomic_exchange(&window_key, MPI_KEYVAL_INVALID);
         (void)MPI_Win_free_keyval(&key); /* nobody is left to tell */
@@ -167,6 +180,8 @@ static int window_list(struct window *window)
 {
     TRY(window_key_create());
     window_on_free(window_before_free);
+    if (window_is_carried(window))
+        lifetime_before_end(carried_windows_end);
     TRY_MPI(MPI_Win_set_attr(window->win, window_key, window));
     window_serve(window);
     return MPI_SUCCESS;

@@ -59,7 +59,7 @@ struct mpi_peer {
     int rank;
 
     struct tally tallies[LANES];
-    int64_t backlogs[LANES], expected[LANES], rooms[LANES];
+    int64_t expected[LANES], rooms[LANES];
     struct list short_of_rooms;
 
     /* The pump's. MPI matches a peer's messages in the order of these queues. */
@@ -67,7 +67,7 @@ struct mpi_peer {
     uint64_t prompt_arrivals;
 };
 
-atomic_bool mpi_is_open, mpi_has_queued;
+atomic_bool mpi_is_open, mpi_has_queued, mpi_takes_helper;
 
 static struct pool parcels = {.limit = 256 * MIB};
 static struct list queued = LIST_INITIALIZER(queued), arrived = LIST_INITIALIZER(arrived);
@@ -119,7 +119,7 @@ static char *mpi_claim(struct peer *peer, const struct header *header, int64_t b
     const enum lane lane = header->flags & HEADER_HELD ? LANE_HELD : LANE_PROMPT;
     const bool may_wait =
         lane == LANE_HELD ? !(header->flags & HEADER_FORCED) : !peer->is_unattended;
-    if (may_wait && to->backlogs[lane] >= BACKLOG_MAX)
+    if (may_wait && to->tallies[lane].backlog >= BACKLOG_MAX)
         return NULL;
     claimed = parcel_create(to, lane, bytes);
     return claimed ? claimed->payload : NULL;
@@ -132,7 +132,7 @@ static void mpi_commit(struct peer *peer, const struct header *header, int64_t b
     claimed->wire = (struct wire_header){*header, to->tallies[LANE_PROMPT].sent};
     claimed->is_outgoing = true;
     to->tallies[claimed->lane].sent++;
-    to->backlogs[claimed->lane] += parcel_weight(claimed);
+    to->tallies[claimed->lane].backlog += parcel_weight(claimed);
     backlog += parcel_weight(claimed);
     list_append(&queued, &claimed->link);
     note_queued();
@@ -234,13 +234,12 @@ struct peer *mpi_peer(uint64_t process)
 /* MPI has nothing to sleep on, so where the helper may call it and has cause to, it polls. */
 static bool mpi_listen(bool for_all)
 {
-    return !(for_all && host.is_threaded && mpi_is_open);
+    return !(for_all && mpi_takes_helper);
 }
 
 static bool mpi_is_busy(void)
 {
-    return host.is_threaded && mpi_is_open &&
-           (backlog > 0 || mpi_has_queued || !list_is_empty(&arrived));
+    return mpi_takes_helper && (backlog > 0 || mpi_has_queued || !list_is_empty(&arrived));
 }
 
 static void do_nothing(void)
@@ -384,7 +383,7 @@ static void parcel_retire(struct parcel *parcel)
         peer_fail(&peer->peer, HAS_FAILED);
     if (parcel->is_outgoing) {
         peer->tallies[parcel->lane].gone++;
-        peer->backlogs[parcel->lane] -= parcel_weight(parcel);
+        peer->tallies[parcel->lane].backlog -= parcel_weight(parcel);
         backlog -= parcel_weight(parcel);
     }
     peer->prompt_arrivals += !parcel->is_outgoing && parcel->lane == LANE_PROMPT;
@@ -434,26 +433,35 @@ static bool pump_completions(void)
 }
 
 /* If another thread is pumping, MPI is threaded, and the helper sees to whatever is left. */
-static bool pump_enter(void)
+static bool pump_enter(bool is_helper)
 {
     if (pthread_mutex_trylock(&pump_mutex) != 0)
         return false;
-    if (!mpi_is_open)
+    const bool may = is_helper ? mpi_takes_helper : mpi_is_open;
+    if (!may)
         pthread_mutex_unlock(&pump_mutex);
-    return mpi_is_open;
+    return may;
+}
+
+/* MPICH stops locking as soon as MPI_Finalize is called. */
+static void pump_bar_helper(void)
+{
+    pthread_mutex_lock(&pump_mutex);
+    mpi_takes_helper = false;
+    pthread_mutex_unlock(&pump_mutex);
 }
 
 OUT_OF_LINE void mpi_flush(void)
 {
-    if (!pump_enter())
+    if (!pump_enter(false))
         return;
     (void)pump_out();
     pthread_mutex_unlock(&pump_mutex);
 }
 
-OUT_OF_LINE bool mpi_pump(void)
+OUT_OF_LINE bool mpi_pump(bool is_helper)
 {
-    if (!pump_enter())
+    if (!pump_enter(is_helper))
         return false;
     /* Each look at MPI may cost a system call, and a packet that is awaited has a room. */
     static unsigned until_probe;
@@ -483,8 +491,11 @@ static void carrier_add(struct carrier *carrier, const uint64_t processes[], int
     if (carrier == carriers)
         transports_add(&mpi_transport);
     mpi_is_open = true;
+    mpi_takes_helper = host.is_threaded;
     lock_release();
     pthread_mutex_unlock(&pump_mutex);
+    if (host.is_threaded)
+        lifetime_before_end(pump_bar_helper);
 }
 
 int mpi_link(MPI_Comm comm, const uint64_t processes[], int size)

@@ -189,10 +189,10 @@ struct peer *mpi_peer(uint64_t process);
 /* MPI is called only by these, without the lock, on a thread that may call it. The first hands over
    what has been queued. The second also finds what has come and gone, and is true if any has. */
 void mpi_flush(void);
-bool mpi_pump(void);
+bool mpi_pump(bool is_helper);
 
-/* Whether those have any cause to be called. */
-extern atomic_bool mpi_is_open, mpi_has_queued;
+/* Whether those have any cause to be called, and whether the helper thread may call them. */
+extern atomic_bool mpi_is_open, mpi_has_queued, mpi_takes_helper;
 
 /* Inside MPI_Finalize, without the lock. Its peers fail. */
 void mpi_close(void);
@@ -207,6 +207,7 @@ void mpi_expect(struct peer *peer, enum lane lane, int64_t change);
 /* How many packets have been sent to `peer`, and of those, how many need nothing more from here. */
 struct tally {
     uint64_t sent, gone;
+    int64_t backlog; /* the bytes of the rest */
 };
 struct tally mpi_tally(const struct peer *peer, enum lane lane);
 

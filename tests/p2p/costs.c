@@ -94,6 +94,10 @@ static void an_irregular_type_takes_12_bytes_a_block(void)
 /* The helper thread dozes before there is an inbox to share, and must hear of the new one. */
 static void a_dozing_helper_serves_a_later_channel(void)
 {
+    if (harness.carried) {
+        harness_skip("a helper with nothing pending does not poll MPI");
+        return;
+    }
     MPI_Comm alone = harness_comm_dup(MPI_COMM_SELF);
     harness_sleep(0.1);
     MPI_Comm comm = harness_comm_dup(MPI_COMM_WORLD);

@@ -57,7 +57,7 @@ finalize_cleans_up_what_is_left() {
 }
 
 another_library_may_clean_up_collectively() {
-    scenario 3 beside "$@"
+    scenario 3 beside "$@" windows
 }
 
 ranks_may_finish_far_apart_with_mpi_on_tcp() {

@@ -14,7 +14,7 @@ static void expect_bounded_memory(void)
 /* Collective. */
 static bool route_is_bounded(void)
 {
-    if (harness.engine || host_reads_senders() || host_runs_on_ucx())
+    if (harness.engine || host_reads_senders() || host_shares_ucx())
         return true;
     harness_skip("this MPI goes past both hooks here");
     return false;
@@ -170,7 +170,8 @@ static void early_data_stays_within_the_buffer_setting(void)
 {
     flood(1000, 4000, 0.2);
     if (harness.engine)
-        EXPECT_BETWEEN(harness_stat("buffered_bytes_peak"), harness.rank == 1, 2L * MIB);
+        EXPECT_BETWEEN(harness_stat("buffered_bytes_peak"), harness.rank == 1 && !harness.carried,
+                       2L * MIB);
 }
 
 static void the_steady_state_does_not_grow(void)

@@ -63,7 +63,7 @@ static void expect_staged(enum form form, MPI_Op op, int64_t bytes, const char *
 
 static bool can_stream(int64_t bytes)
 {
-    const bool reads = host_reads_senders(), has_fragments = host_runs_on_ucx();
+    const bool reads = host_reads_senders(), has_fragments = host_shares_ucx();
     const int64_t fragments_min = harness.route == ROUTE_STREAMED ? 1 : 4L * MIB;
     return harness.route != ROUTE_STAGED &&
            ((reads && bytes >= 16L * KIB) || (has_fragments && bytes >= fragments_min));
@@ -167,7 +167,7 @@ static void engine_bytes_cross_the_transport_that_joins_the_pair(void)
 /* Never the kernel's TCP, where the MPI may have a faster network that UCX lacks. */
 static void by_default_ucx_joins_nodes_only_if_the_mpi_runs_on_it(void)
 {
-    const bool expects_ucx = host_runs_on_ucx();
+    const bool expects_ucx = host_shares_ucx();
     ring_exchange(harness_comm(), 1000);
     EXPECT(harness_stat(expects_ucx ? "ucx_bytes" : "mpi_bytes") >= 1000L * ITEM_BYTES);
     EXPECT_EQ(harness_stat(expects_ucx ? "mpi_packets" : "ucx_packets"), 0);

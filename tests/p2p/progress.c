@@ -70,6 +70,26 @@ static void a_wildcard_receive_in_a_barrier_looks_past_another_message(void)
     free(items);
 }
 
+/* Too short to be announced, and together more than a sender holds unasked. */
+static void wildcard_receives_in_barriers_never_wear_the_sender_out(void)
+{
+    enum { ROUNDS = 16 };
+    const int64_t count = huge_length() / 16;
+    uint64_t *items = items_new(count, 1);
+    for (int round = 0; round < ROUNDS; round++) {
+        Accrue_Request request = ACCRUE_REQUEST_NULL;
+        EXPECT_OK(harness.rank == 0
+                      ? MPIX_Send_accumulate(items, count, ITEM, 1, 0, harness_comm())
+                      : MPIX_Irecv_accumulate(items, count, ITEM, MPI_SUM, MPI_ANY_SOURCE, 0,
+                                              harness_comm(), &request));
+        harness_barrier();
+        EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
+        harness_barrier();
+    }
+    EXPECT_ITEMS(items, count, harness.rank == 0 ? 1 : 1 + ROUNDS);
+    free(items);
+}
+
 static void a_user_op_waits_for_its_rank_but_the_sender_does_not(void)
 {
     MPI_Op op = twist_create();
@@ -200,6 +220,7 @@ static void waiting_on_one_route_keeps_the_other_moving(void)
 HARNESS_MAIN("2 streamed, 2 staged, 2 shm, 2 shm tiny chaos, 2 tcp multiple, 2 tcp tiny, "
              "2 shm multiple ACCRUE_KERNELS=mpi, 2 host, 2 mpi, 2 mpi multiple, 2 mpi tiny "
              "UCX_TLS=tcp,self OMPI_MCA_btl=tcp,self",
+             TEST(wildcard_receives_in_barriers_never_wear_the_sender_out),
              TEST(a_wildcard_receive_in_a_barrier_looks_past_another_message),
              TEST(a_receiver_in_a_barrier_lets_the_send_finish),
              TEST(a_sender_in_a_barrier_lets_the_receive_finish),

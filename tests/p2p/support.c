@@ -139,7 +139,6 @@ struct twist_usage twist_usage(void)
     return (struct twist_usage){twist_items, twist_calls_here, twist_calls};
 }
 
-#ifdef HAVE_UCX
 static atomic_int tagged_sends;
 
 /* UCX's own prototype, with its structures left opaque. Only a host MPI sends tagged messages. */
@@ -157,7 +156,7 @@ void *ucp_tag_send_nbx(void *endpoint, const void *buffer, size_t count, uint64_
     return send(endpoint, buffer, count, tag, parameters);
 }
 
-bool host_runs_on_ucx(void)
+static bool host_runs_on_ucx(void)
 {
     char message[4 * KIB] = {0};
     const int before = tagged_sends;
@@ -168,12 +167,15 @@ bool host_runs_on_ucx(void)
                          MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     return through_ucx;
 }
-#else
-bool host_runs_on_ucx(void)
+
+bool host_shares_ucx(void)
 {
+#ifdef HAVE_UCX
+    return host_runs_on_ucx();
+#else
     return false;
-}
 #endif
+}
 
 pid_t process_of(int rank)
 {

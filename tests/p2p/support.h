@@ -59,8 +59,8 @@ struct twist_usage {
 struct twist_usage twist_usage(void);
 
 /* Collective, and found without Accrue: whether the host MPI gives a message from the previous rank
-   to UCX, and whether it reads a long one from that rank's memory. */
-bool host_runs_on_ucx(void);
+   to a UCX that the library has too, and whether it reads a long one from that rank's memory. */
+bool host_shares_ucx(void);
 bool host_reads_senders(void);
 
 /* Collective. */
