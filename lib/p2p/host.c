@@ -455,7 +455,9 @@ static int finish_receive(struct operation *operation, MPI_Status *status)
         code = host_get_bytes(arrival, &bytes);
     if (unlikely(bytes > capacity)) {
         code = MPI_ERR_TRUNCATE;
-        operation->raised = transfer->has_slack && !intake->hook.diverted;
+        /* A receive from any source is diverted, and may still be filled from shared memory. */
+        operation->raised =
+            transfer->has_slack && (!intake->hook.diverted || !intake->hooked || intake->was_read);
     }
     status_set(status, arrival->MPI_SOURCE, arrival->MPI_TAG, code == MPI_SUCCESS ? bytes : 0);
     if (transfer->staging.area) {
