@@ -172,7 +172,8 @@ static void flow_on_credit(struct flow *flow, const struct header *header)
 static void flow_on_goodbye(struct flow *flow)
 {
     flow->peer->has_left = true;
-    flow->goodbye_due = !flow->goodbye_said && !flow->peer->transport->shares_memory;
+    flow->goodbye_due =
+        !flow->goodbye_said && !flow->peer->transport->shares_memory && !flow->peer->is_foreign;
     if (flow->goodbye_due)
         work_schedule(&flow->work);
     else

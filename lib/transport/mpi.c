@@ -28,6 +28,7 @@ struct carrier {
     struct carrier *next;
     MPI_Comm comm;
     int size;
+    bool joins_worlds;
     uint64_t *processes; /* by rank */
     struct member {
         uint64_t process;
@@ -220,6 +221,7 @@ struct peer *mpi_peer(uint64_t process)
     added->carrier = carrier_find(process, &added->rank);
     added->peer.max_payload = added->peer.best_payload = MAX_PAYLOAD;
     added->peer.is_unattended = !(process & this_process & PROCESS_IS_THREADED);
+    added->peer.is_foreign = added->carrier && added->carrier->joins_worlds;
     added->peer.failure = mpi_is_open ? NULL : "MPI is finishing";
     list_init(&added->short_of_rooms);
     list_init(&added->active);
@@ -475,8 +477,24 @@ OUT_OF_LINE bool mpi_pump(bool is_helper)
 
 /* ---- Carriers ---- */
 
+static bool comm_joins_worlds(MPI_Comm comm)
+{
+    MPI_Group all, world, strangers;
+    int count = 0;
+    MPI_Comm_group(comm, &all);
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_difference(all, world, &strangers);
+    MPI_Group_size(strangers, &count);
+    if (count > 0)
+        MPI_Group_free(&strangers);
+    MPI_Group_free(&world);
+    MPI_Group_free(&all);
+    return count > 0;
+}
+
 static void carrier_add(struct carrier *carrier, const uint64_t processes[], int size)
 {
+    carrier->joins_worlds = comm_joins_worlds(carrier->comm);
     carrier->size = size;
     carrier->processes = (uint64_t *)(carrier->members + size);
     for (int rank = 0; rank < size; rank++)

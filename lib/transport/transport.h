@@ -87,6 +87,7 @@ struct peer {
     const char *failure;  /* why nothing more can be sent or received, or NULL */
     bool has_answered;    /* something has come from it by a network */
     bool has_left;        /* it said that it was finishing, so a failure is no fault */
+    bool is_foreign;      /* of another MPI_COMM_WORLD, where MPI fails a send once it has exited */
     bool is_unattended;   /* at one end or both, no helper thread may serve the way to it */
     uint64_t process;     /* unique among all processes */
     struct table_entry hashed;
