@@ -41,6 +41,21 @@
 typedef struct Accrue_Request_s *Accrue_Request;
 typedef struct Accrue_Halo_s *Accrue_Halo;
 
+/* One array of a halo exchange. */
+typedef struct {
+    void *buf; /* exchanged in place */
+    MPI_Datatype entry;
+    MPI_Op op;          /* MPI_REPLACE for a plain copy */
+    const void *shifts; /* NULL, or one packed entry for each list that this rank sends */
+} Accrue_Field;
+
+/* The directions of a halo exchange. */
+#define ACCRUE_TO_OWNERS 0
+#define ACCRUE_TO_GHOSTS 1
+
+/* An entry that may be chosen to own its id. */
+#define ACCRUE_ANY_OWNER 2
+
 #ifdef __cplusplus
 #define ACCRUE_REQUEST_NULL (static_cast<Accrue_Request>(nullptr))
 #define ACCRUE_HALO_NULL (static_cast<Accrue_Halo>(nullptr))
@@ -235,6 +250,22 @@ int Accrue_Halo_create(int nsends, const int dests[], const int send_offsets[],
 int Accrue_Halo_set_lists(const int send_offsets[], const int send_indices[],
                           const int recv_offsets[], const int recv_indices[], Accrue_Halo halo);
 
+/** Give a halo one new list.
+ *
+ * Send list or receive list `k` of a halo from Accrue_Halo_create becomes the `count` entries
+ *
+ *     first + indices[i]
+ *
+ * or, if `indices` is NULL, the range that starts at `first`. A range takes constant time.
+ *
+ * Collective: No, but both sides of a list must change it between the same two exchanges.
+ * Buffers: `indices` is free on return.
+ * Errors: MPI_ERR_COUNT, or MPI_ERR_ARG for a bad `k`, an entry below 0 or above INT_MAX, another
+ * kind of halo, or one with an exchange in flight. The old list then stays.
+ */
+int Accrue_Halo_set_send_list(int k, int count, int first, const int indices[], Accrue_Halo halo);
+int Accrue_Halo_set_recv_list(int k, int count, int first, const int indices[], Accrue_Halo halo);
+
 /** Make a halo from ghosts that know their owners.
  *
  * Entry `ghosts`[i] on this rank is a ghost of entry `owner_indices`[i] on rank `owner_ranks`[i].
@@ -258,12 +289,29 @@ int Accrue_Halo_create_ghosts(int nghosts, const int ghosts[], const int owner_r
  *
  * Collective: Yes, over `comm`, which is any intracommunicator. `info` is as for Accrue_Comm_dup.
  * Buffers: The arrays are free on return.
- * Order: Contributions, this rank's included, are folded as MPI_Allreduce orders its operands, the
- * lowest rank's on the left, so all copies end bitwise equal. MPI_REPLACE gives the last.
+ * Order: Each rank first folds its own copies, in order of index. The ranks' subtotals are then
+ * folded as MPI_Allreduce orders its operands, the lowest rank's on the left, so all copies end
+ * bitwise equal. MPI_REPLACE gives the last.
  * Errors: Every rank returns the same one: for a negative count or a null array.
  */
 int Accrue_Halo_create_shared(int nentries, const int64_t ids[], MPI_Info info, MPI_Comm comm,
                               Accrue_Halo *halo);
+
+/** Make a halo of ghosts and owners from global ids.
+ *
+ * Entry i has the id `ids`[i]. On entry `owned`[i] is 1 if it owns that id, 0 if it is a ghost, or
+ * ACCRUE_ANY_OWNER. Of an id that no entry claims, the first such entry on the lowest rank becomes
+ * the owner. On return `owned`[i] is 1 or 0. An entry with a negative id takes no part, and counts
+ * as owned unless it was 0. The halo has a direction, as one from Accrue_Halo_create_ghosts has.
+ *
+ * Collective: Yes, over `comm`, which is any intracommunicator. `info` is as for Accrue_Comm_dup.
+ * Buffers: The arrays are free on return.
+ * Order: As for Accrue_Halo_create_ghosts.
+ * Errors: Every rank returns the same one, and leaves `owned` alone: for an id with two owners or
+ * none possible, another value in `owned`, a negative count or a null array.
+ */
+int Accrue_Halo_create_owned(int nentries, const int64_t ids[], int owned[], MPI_Info info,
+                             MPI_Comm comm, Accrue_Halo *halo);
 
 /** Make a halo for a block of a structured grid.
  *
@@ -284,6 +332,40 @@ int Accrue_Halo_create_shared(int nentries, const int64_t ids[], MPI_Info info, 
  */
 int Accrue_Halo_create_grid(int ndims, const int start[], const int sizes[], const int periods[],
                             int order, MPI_Info info, MPI_Comm comm, Accrue_Halo *halo);
+
+/** Make a halo for a grid block that owns a box.
+ *
+ * The block is as for Accrue_Halo_create_grid. It owns the global points
+ *
+ *     owned_start[d] .. owned_start[d] + owned_sizes[d] - 1
+ *
+ * which lie inside it, and its other entries are ghosts. Accrue_Halo_update fills them, edges and
+ * corners too, and Accrue_Halo_accumulate reduces them into their owners. A ghost that no rank
+ * owns, as beyond a wall, is left alone.
+ *
+ * Collective: Yes, over `comm`, which is any intracommunicator. `info` is as for Accrue_Comm_dup.
+ * Buffers: The arrays are free on return.
+ * Order: An owner reduces its ghosts in order of rank, then of index.
+ * Errors: Those of Accrue_Halo_create_grid, and on every rank MPI_ERR_ARG for a box that leaves its
+ * block or overlaps a box, its own periodic image included.
+ */
+int Accrue_Halo_create_grid_owned(int ndims, const int start[], const int sizes[],
+                                  const int owned_start[], const int owned_sizes[],
+                                  const int periods[], int order, MPI_Info info, MPI_Comm comm,
+                                  Accrue_Halo *halo);
+
+/** Ask which entries a halo uses.
+ *
+ * Accrue_Halo_get_extent gives the least number of entries that the array of ghosts needs, in
+ * `send_entries`, and that of owners, in `recv_entries`. On a shared or grid halo they are equal.
+ * Accrue_Halo_get_boundary sets `boundary`[i], for the first `nentries`, to 1 if entry i goes to or
+ * comes from another rank, and else to 0.
+ *
+ * Collective: No.
+ * Errors: MPI_ERR_COUNT, or MPI_ERR_ARG for a null halo.
+ */
+int Accrue_Halo_get_extent(Accrue_Halo halo, MPI_Count *send_entries, MPI_Count *recv_entries);
+int Accrue_Halo_get_boundary(Accrue_Halo halo, int nentries, int boundary[]);
 
 /** Free a halo.
  *
@@ -336,6 +418,27 @@ int Accrue_Halo_accumulate_fields(int nfields, void *const fields[], MPI_Datatyp
  */
 int Accrue_Halo_update(const void *ownerbuf, void *ghostbuf, MPI_Datatype entry, Accrue_Halo halo);
 
+/** Exchange several arrays across a halo, each in its own way.
+ *
+ * With `direction` ACCRUE_TO_OWNERS this is Accrue_Halo_accumulate in place for each of `fields`,
+ * and with ACCRUE_TO_GHOSTS it runs backwards, as Accrue_Halo_update does. All travel in one
+ * message to each neighbour. An Accrue_Field has the members
+ *
+ *     void *buf;  MPI_Datatype entry;  MPI_Op op;  const void *shifts;
+ *
+ * `shifts` is NULL or, for periodic images on a halo from Accrue_Halo_create, one packed entry for
+ * each list that this rank sends, which towards ghosts are its receive lists. Entry k of it, unless
+ * that is all zeros, is added to every entry of list k as it leaves. The array does not change.
+ *
+ * Collective: Among neighbours only, who start a halo's exchanges in the same order.
+ * Buffers: What is sent is the value on entry. No two fields may have an entry in common.
+ * Order: As the halo's constructor says, and never that of arrival.
+ * Errors: Those of Accrue_Halo_accumulate. MPI_ERR_ARG for a bad `direction`, ACCRUE_TO_GHOSTS on a
+ * halo without owners, or `shifts` on another kind of halo. With `shifts`, `entry` must take
+ * MPI_SUM.
+ */
+int Accrue_Halo_exchange(int nfields, const Accrue_Field fields[], int direction, Accrue_Halo halo);
+
 /** Start an exchange across a halo.
  *
  * Each starts the blocking call of the same name, and gives a `request` for Accrue_Wait,
@@ -346,9 +449,10 @@ int Accrue_Halo_update(const void *ownerbuf, void *ghostbuf, MPI_Datatype entry,
  * those of different halos in any order.
  * Buffers: What is sent is read at the start. The arrays change only inside the call that completes
  * the request. Until then the caller may go on adding to entries that it receives into and does not
- * send.
- * Order: As for the blocking call. Accrue_Waitall applies exchanges in the order of its array.
- * Errors: Those of the blocking call. A neighbour's fault is reported on completion.
+ * send. On a shared or grid halo used in place, entries that are not on the boundary are read only
+ * by the call that completes it. `fields` and its `shifts` are free on return. Order: As for the
+ * blocking call. Accrue_Waitall applies exchanges in the order of its array. Errors: Those of the
+ * blocking call. A neighbour's fault is reported on completion.
  */
 int Accrue_Halo_iaccumulate(const void *sendbuf, void *recvbuf, MPI_Datatype entry, MPI_Op op,
                             Accrue_Halo halo, Accrue_Request *request);
@@ -356,6 +460,8 @@ int Accrue_Halo_iupdate(const void *ownerbuf, void *ghostbuf, MPI_Datatype entry
                         Accrue_Request *request);
 int Accrue_Halo_iaccumulate_fields(int nfields, void *const fields[], MPI_Datatype entry, MPI_Op op,
                                    Accrue_Halo halo, Accrue_Request *request);
+int Accrue_Halo_iexchange(int nfields, const Accrue_Field fields[], int direction, Accrue_Halo halo,
+                          Accrue_Request *request);
 
 /* ---- One-sided calls ---- */
 

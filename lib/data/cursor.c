@@ -199,6 +199,7 @@ struct mover {
     struct cursor cursor;
     const struct kernel *kernel;
     const char *base, *packed;
+    bool copies_back; /* in a fold */
 };
 
 /* A few neighbours in the middle tell whether a list leaps about an array too large for the cache.
@@ -280,7 +281,7 @@ static void mover_visit(struct cursor *cursor, const struct run *run, int64_t of
 OUT_OF_LINE void shape_pack(const struct shape *shape, const char *base, int64_t from, char *packed,
                             int64_t bytes)
 {
-    struct mover mover = {{mover_visit, true}, NULL, base, packed};
+    struct mover mover = {{mover_visit, true}, NULL, base, packed, false};
     cursor_walk(&mover.cursor, shape, from, bytes);
 }
 
@@ -289,7 +290,7 @@ OUT_OF_LINE void shape_reduce(const struct shape *shape, char *base, int64_t fro
 {
     for (int64_t at = 0; at < min64(bytes, PACKED_AHEAD); at += CACHE_LINE)
         __builtin_prefetch(packed + at);
-    struct mover mover = {{mover_visit, true}, kernel, base, packed};
+    struct mover mover = {{mover_visit, true}, kernel, base, packed, false};
     cursor_walk(&mover.cursor, shape, from, bytes);
 }
 
@@ -310,13 +311,21 @@ static void folder_visit(struct cursor *cursor, const struct run *run, int64_t o
         tile.count = run->indices ? 1 : min64(most, run->count - done);
         if (folder->kernel)
             run_reduce(folder->kernel, first, second, &tile);
-        run_reduce(&copy_kernel, second, first, &tile);
+        if (folder->copies_back)
+            run_reduce(&copy_kernel, second, first, &tile);
     }
 }
 
 OUT_OF_LINE void shape_fold(const struct shape *shape, char *first, char *second,
                             const struct kernel *kernel)
 {
-    struct mover folder = {{folder_visit, true}, kernel, first, second};
+    struct mover folder = {{folder_visit, true}, kernel, first, second, true};
+    cursor_walk(&folder.cursor, shape, 0, shape->size);
+}
+
+OUT_OF_LINE void shape_reduce_alike(const struct shape *shape, char *into, const char *from,
+                                    const struct kernel *kernel)
+{
+    struct mover folder = {{folder_visit, true}, kernel, into, from, false};
     cursor_walk(&folder.cursor, shape, 0, shape->size);
 }

@@ -24,7 +24,7 @@ static inline char *address_add(const char *base, int64_t offset)
     return (char *)((uintptr_t)base + (uintptr_t)offset);
 }
 
-/* The only caller of the kernels: memory = packed op memory, for each block of `run`. */
+/* Calls a kernel on packed data: memory = packed op memory, for each block of `run`. */
 void run_reduce(const struct kernel *kernel, char *memory, const char *packed,
                 const struct run *run);
 
@@ -37,5 +37,9 @@ void shape_reduce(const struct shape *shape, char *base, int64_t from, const cha
 /* For two arrays of one shape: first = second op first, unless `kernel` is NULL, and then
    second = first. */
 void shape_fold(const struct shape *shape, char *first, char *second, const struct kernel *kernel);
+
+/* For two such arrays: into = from op into. */
+void shape_reduce_alike(const struct shape *shape, char *into, const char *from,
+                        const struct kernel *kernel);
 
 #endif

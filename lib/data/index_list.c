@@ -32,7 +32,7 @@ static void bounds_widen(struct index_list *list, const int *indices, int64_t co
 #ifdef __x86_64__
 /* Does the work of indices_bound for whole batches, and says how far it came. */
 __attribute__((target("avx2"))) static int64_t
-indices_bound_avx2(struct index_list *list, int *copy, const int *indices, int64_t count)
+indices_bound_avx2(struct index_list *list, int *copy, int first, const int *indices, int64_t count)
 {
     __m256i min = _mm256_set1_epi32(indices[0]), max = min;
     int64_t i = 0;
@@ -41,7 +41,8 @@ indices_bound_avx2(struct index_list *list, int *copy, const int *indices, int64
         min = _mm256_min_epi32(min, batch);
         max = _mm256_max_epi32(max, batch);
         if (copy)
-            _mm256_storeu_si256((__m256i_u *)(copy + i), batch);
+            _mm256_storeu_si256((__m256i_u *)(copy + i),
+                                _mm256_add_epi32(batch, _mm256_set1_epi32(first)));
     }
     int bounds[2 * BATCH];
     _mm256_storeu_si256((__m256i_u *)bounds, min);
@@ -51,18 +52,22 @@ indices_bound_avx2(struct index_list *list, int *copy, const int *indices, int64
 }
 #endif
 
-/* Sets the list's bounds, and in the same pass fills `copy` unless it is NULL. */
-static void indices_bound(struct index_list *list, int *copy, const int *indices, int64_t count)
+/* Sets the list's bounds, and in the same pass fills `copy` unless it is NULL. Both have
+   `first` added. */
+static void indices_bound(struct index_list *list, int *copy, int first, const int *indices,
+                          int64_t count)
 {
     int64_t done = 0;
     list->min = list->max = indices[0];
 #ifdef __x86_64__
     if (count >= 2 * BATCH && settings.kernels != KERNELS_BASE && __builtin_cpu_supports("avx2"))
-        done = indices_bound_avx2(list, copy, indices, count);
+        done = indices_bound_avx2(list, copy, first, indices, count);
 #endif
     bounds_widen(list, indices + done, count - done);
-    if (copy)
-        memcpy(copy + done, indices + done, (size_t)(count - done) * sizeof(int));
+    for (int64_t i = done; copy && i < count; i++)
+        copy[i] = (int)((unsigned)indices[i] + (unsigned)first);
+    list->min += first;
+    list->max += first;
 }
 
 /* The first i from `lag` on at which indices[i] - indices[i - lag] is not `step`, or `count`. */
@@ -147,7 +152,8 @@ static int64_t spans_recognise(struct index_list *list)
     return list->count >= spans * SPAN_MIN ? spans : 0;
 }
 
-static int index_list_fill(struct index_list *list, const int indices[], int64_t count, bool copies)
+static int index_list_fill(struct index_list *list, int first, const int indices[], int64_t count,
+                           bool copies)
 {
     if (count > list->capacity) {
         /* With some slack, since lists that are rebuilt tend to grow a little. */
@@ -166,7 +172,7 @@ static int index_list_fill(struct index_list *list, const int indices[], int64_t
     if (count == 0)
         return MPI_SUCCESS;
     int *copy = copies ? span_firsts(list) + spans_room(list->capacity) : NULL;
-    indices_bound(list, copy, indices, count);
+    indices_bound(list, copy, first, indices, count);
     list->indices = copies ? copy : indices;
     /* Differences are compared modulo 2^32. */
     if (list->max - list->min > INT32_MAX || count > INT32_MAX)
@@ -179,12 +185,26 @@ static int index_list_fill(struct index_list *list, const int indices[], int64_t
 
 int index_list_set(struct index_list *list, const int indices[], int64_t count)
 {
-    return index_list_fill(list, indices, count, true);
+    return index_list_fill(list, 0, indices, count, true);
+}
+
+int index_list_set_from(struct index_list *list, int first, const int indices[], int64_t count)
+{
+    if (indices || count == 0)
+        return index_list_fill(list, first, indices, count, true);
+    list->count = list->counts[0] = count;
+    list->min = first;
+    list->max = first + count - 1;
+    list->indices = NULL;
+    list->axes = 1;
+    list->strides[0] = 1;
+    list->span_count = 0;
+    return MPI_SUCCESS;
 }
 
 int index_list_adopt(struct index_list *list, const int indices[], int64_t count)
 {
-    return index_list_fill(list, indices, count, false);
+    return index_list_fill(list, 0, indices, count, false);
 }
 
 void index_list_borrow(struct index_list *list, const int indices[], int64_t count)
@@ -195,7 +215,7 @@ void index_list_borrow(struct index_list *list, const int indices[], int64_t cou
     list->axes = 0;
     list->span_starts = NULL;
     if (count > 0)
-        indices_bound(list, NULL, indices, count);
+        indices_bound(list, NULL, 0, indices, count);
 }
 
 void index_list_free(struct index_list *list)
@@ -211,7 +231,7 @@ static const struct shape *box_shape(const struct index_list *list, const struct
         shape_repeat(&levels[axis], entry, list->counts[axis], list->strides[axis] * extent);
         entry = &levels[axis];
     }
-    shape_move(&levels[list->axes - 1], list->indices[0] * extent);
+    shape_move(&levels[list->axes - 1], index_list_at(list, 0) * extent);
     return entry;
 }
 

@@ -10,7 +10,7 @@ enum { BOX_AXES = 4 };
 struct index_list {
     int64_t count;
     int64_t min, max;   /* meaningless when empty */
-    const int *indices; /* all of them, whatever else was recognised */
+    const int *indices; /* all of them, whatever else was recognised; a range may have none */
 
     int axes; /* above 0: the list is a box, given fastest axis first */
     int64_t counts[BOX_AXES], strides[BOX_AXES];
@@ -22,6 +22,10 @@ struct index_list {
 
 /* Copies `indices`, reusing the list's memory. The caller checks `min`. */
 int index_list_set(struct index_list *list, const int indices[], int64_t count);
+
+/* The same for first + indices[i], or without `indices` for first + i, which takes constant time.
+   The caller checks `min` and `max`, which do not wrap. */
+int index_list_set_from(struct index_list *list, int first, const int indices[], int64_t count);
 void index_list_free(struct index_list *list);
 
 /* The same for an empty list, which will point at `indices` instead. */
@@ -34,6 +38,11 @@ void index_list_borrow(struct index_list *list, const int indices[], int64_t cou
 static inline bool index_list_is_range(const struct index_list *list)
 {
     return list->axes == 1 && list->strides[0] == 1;
+}
+
+static inline int64_t index_list_at(const struct index_list *list, int64_t i)
+{
+    return index_list_is_range(list) ? list->min + i : list->indices[i];
 }
 
 /* The shape of the listed entries, where entry i is `entry` moved by i * extent. It is built in

@@ -10,19 +10,25 @@
 
 /* ---- Copying: into memory for MPI_REPLACE, and out of it to pack ---- */
 
-/* Entries of 1, 2, 3, 4 and 6 values of 1, 2, 4 and 8 bytes. */
+/* Entries of 1 to 16 values of `size` bytes. Unrolling pays for the narrowest. */
+#define NARROW_SIZES(X, STEP, size, UNROLL)                                                        \
+    X(STEP, 1 * (size), UNROLL)                                                                    \
+    X(STEP, 2 * (size), UNROLL) X(STEP, 3 * (size), 1) X(STEP, 4 * (size), 1)
+#define WIDE_SIZES(X, STEP, size)                                                                  \
+    X(STEP, 9 * (size), 1)                                                                         \
+    X(STEP, 10 * (size), 1)                                                                        \
+    X(STEP, 11 * (size), 1)                                                                        \
+    X(STEP, 12 * (size), 1)                                                                        \
+    X(STEP, 13 * (size), 1) X(STEP, 14 * (size), 1) X(STEP, 15 * (size), 1)                        \
+        X(STEP, 16 * (size), 1)
+#define ALL_SIZES(X, STEP, size, UNROLL)                                                           \
+    NARROW_SIZES(X, STEP, size, UNROLL)                                                            \
+    X(STEP, 5 * (size), 1)                                                                         \
+    X(STEP, 6 * (size), 1) X(STEP, 7 * (size), 1) X(STEP, 8 * (size), 1) WIDE_SIZES(X, STEP, size)
+
 #define USUAL_SIZES(X, STEP)                                                                       \
     X(STEP, 1, 4)                                                                                  \
-    X(STEP, 2, 4)                                                                                  \
-    X(STEP, 3, 1)                                                                                  \
-    X(STEP, 4, 4)                                                                                  \
-    X(STEP, 6, 1)                                                                                  \
-    X(STEP, 8, 4)                                                                                  \
-    X(STEP, 12, 2)                                                                                 \
-    X(STEP, 16, 4)                                                                                 \
-    X(STEP, 24, 2)                                                                                 \
-    X(STEP, 32, 2)                                                                                 \
-    X(STEP, 48, 1)
+    X(STEP, 2, 4) X(STEP, 3, 1) X(STEP, 6, 1) ALL_SIZES(X, STEP, 4, 4) WIDE_SIZES(X, STEP, 8)
 
 /* Up to SHORT_BLOCK bytes, a few moves in line beat a call. */
 enum { MOVE = 16, SHORT_BLOCK = 128 };
@@ -66,7 +72,17 @@ void run_pack(const char *memory, char *packed, const struct run *run)
     }
 }
 
-const struct kernel copy_kernel = {.block = copy_block, .run = copy_run, .width = 1};
+static void copy_gather(char *memory, const char *data, const struct run *run, const int *from)
+{
+    switch (run->bytes) {
+        USUAL_SIZES(GATHERED_BLOCKS_OF, copy_bytes)
+    default:
+        EACH_GATHERED_BLOCK(copy_bytes, each.bytes, 1);
+    }
+}
+
+const struct kernel copy_kernel = {
+    .block = copy_block, .run = copy_run, .gather = copy_gather, .width = 1};
 
 /* ---- A kernel for each row of the table ----
  *
@@ -125,6 +141,18 @@ ALWAYS_INLINE void lanes_store(char *to, lanes all, size_t bytes)
     if (sizeof(type) <= (size) && (bytes & (size)))                                                \
     COMBINE_LANES(type, FORMULA, bytes & -2 * (int64_t)(size), size)
 
+#define COMBINE_BLOCK(type, FORMULA)                                                               \
+    const int64_t unrolled = __builtin_constant_p(bytes) ? bytes & -LANES : 0;                     \
+    PRAGMA(GCC unroll 8)                                                                           \
+    for (int64_t at = 0; at < unrolled; at += LANES)                                               \
+        COMBINE_LANES(type, FORMULA, at, LANES);                                                   \
+    for (int64_t at = unrolled; at <= bytes - LANES; at += LANES)                                  \
+        COMBINE_LANES(type, FORMULA, at, LANES);                                                   \
+    COMBINE_REST(type, FORMULA, 8);                                                                \
+    COMBINE_REST(type, FORMULA, 4);                                                                \
+    COMBINE_REST(type, FORMULA, 2);                                                                \
+    COMBINE_REST(type, FORMULA, 1)
+
 /* Below this, lining stores up with cache lines costs more than it saves. */
 enum { ALIGN_MIN = 1024 };
 
@@ -160,16 +188,11 @@ enum { ALIGN_MIN = 1024 };
 
 /* UNROLL is for the loops over the narrowest blocks. It takes time to compile, so only floating
    point gets it. */
-#define KERNEL_BY_VECTORS(name, type, FORMULA, UNROLL)                                             \
+#define KERNEL_BY_VECTORS(name, type, FORMULA, SIZES, UNROLL)                                      \
     static struct kernel name;                                                                     \
     ALWAYS_INLINE void name##_step(char *memory, const char *packed, int64_t bytes)                \
     {                                                                                              \
-        _Pragma("GCC unroll 3") for (int64_t at = 0; at <= bytes - LANES; at += LANES)             \
-            COMBINE_LANES(type, FORMULA, at, LANES);                                               \
-        COMBINE_REST(type, FORMULA, 8);                                                            \
-        COMBINE_REST(type, FORMULA, 4);                                                            \
-        COMBINE_REST(type, FORMULA, 2);                                                            \
-        COMBINE_REST(type, FORMULA, 1);                                                            \
+        COMBINE_BLOCK(type, FORMULA);                                                              \
     }                                                                                              \
     OUT_OF_LINE static void name##_base(char *memory, const char *packed, int64_t bytes)           \
     {                                                                                              \
@@ -179,21 +202,80 @@ enum { ALIGN_MIN = 1024 };
     static void name##_run(char *memory, const char *packed, const struct run *run)                \
     {                                                                                              \
         switch (run->bytes) {                                                                      \
-            BLOCKS_OF(name##_step, 1 * sizeof(type), UNROLL)                                       \
-            BLOCKS_OF(name##_step, 2 * sizeof(type), UNROLL)                                       \
-            BLOCKS_OF(name##_step, 3 * sizeof(type), 1)                                            \
-            BLOCKS_OF(name##_step, 4 * sizeof(type), 1)                                            \
-            BLOCKS_OF(name##_step, 6 * sizeof(type), 1)                                            \
+            SIZES(BLOCKS_OF, name##_step, sizeof(type), UNROLL)                                    \
         default:                                                                                   \
-            run_by_blocks(memory, packed, run, &name);                                             \
+            if (run->bytes <= SHORT_BLOCK)                                                         \
+                EACH_BLOCK(name##_step, each.bytes, 1);                                            \
+            else                                                                                   \
+                run_by_blocks(memory, packed, run, &name);                                         \
         }                                                                                          \
     }                                                                                              \
     static struct kernel name = {.run = name##_run, .width = sizeof(type)};
 
-#define VECTOR_KERNEL(name, type, FORMULA) KERNEL_BY_VECTORS(name, type, FORMULA, 1)
-#define REAL_KERNEL(name, type, FORMULA)                                                           \
-    KERNEL_BY_VECTORS(name, type, FORMULA, 4)                                                      \
-    KERNEL_BY_VECTORS(name##_mirror, type, FORMULA##_MIRROR, 4)
+#define VECTOR_KERNEL(name, type, FORMULA) KERNEL_BY_VECTORS(name, type, FORMULA, NARROW_SIZES, 1)
+#define MIRRORED_KERNELS(name, type, FORMULA, SIZES)                                               \
+    KERNEL_BY_VECTORS(name, type, FORMULA, SIZES, 4)                                               \
+    KERNEL_BY_VECTORS(name##_mirror, type, FORMULA##_MIRROR, SIZES, 4)
+#define REAL_KERNEL(name, type, FORMULA) MIRRORED_KERNELS(name, type, FORMULA, NARROW_SIZES)
+
+/* A total stays in registers, if it is moved in the same pieces as it is combined. */
+#define INCOMING(in, buf) ((void)(buf), (in))
+ALWAYS_INLINE void lanes_copy(char *memory, const char *packed, int64_t bytes)
+{
+    COMBINE_BLOCK(uint32_t, INCOMING);
+}
+
+#define EACH_GROUP(STEP, BYTES, COPIES, UNROLL)                                                    \
+    do {                                                                                           \
+        PRAGMA(GCC unroll UNROLL)                                                                  \
+        for (int64_t i = 0; i < all.count; i++) {                                                  \
+            char total[BYTES] = {0};                                                               \
+            char *first = memory + stride * all.indices[i];                                        \
+            char *second = memory + stride * all.indices[all.count + i];                           \
+            lanes_copy(total, first, BYTES);                                                       \
+            STEP(total, second, BYTES);                                                            \
+            for (int64_t j = 2; j < (COPIES); j++)                                                 \
+                STEP(total, memory + stride * all.indices[j * all.count + i], BYTES);              \
+            for (int64_t j = 2; j < (COPIES); j++)                                                 \
+                lanes_copy(memory + stride * all.indices[j * all.count + i], total, BYTES);        \
+            lanes_copy(first, total, BYTES);                                                       \
+            lanes_copy(second, total, BYTES);                                                      \
+        }                                                                                          \
+    } while (0)
+
+/* On a mesh most points have two copies, and most of the rest four. */
+#define GROUPS_OF(STEP, BYTES, UNROLL)                                                             \
+    case BYTES:                                                                                    \
+        if (all.copies == 2)                                                                       \
+            EACH_GROUP(STEP, BYTES, 2, UNROLL);                                                    \
+        else if (all.copies == 4 && (BYTES) <= 2 * LANES)                                          \
+            EACH_GROUP(STEP, BYTES, 4, 1);                                                         \
+        else                                                                                       \
+            EACH_GROUP(STEP, BYTES, all.copies, 1);                                                \
+        return true;
+
+/* The sums that programs spend their time in get a loop for every width and purpose. */
+#define MAIN_KERNEL(name, type, FORMULA)                                                           \
+    MIRRORED_KERNELS(name, type, FORMULA, ALL_SIZES)                                               \
+    static void name##_gather(char *memory, const char *data, const struct run *run,               \
+                              const int *from)                                                     \
+    {                                                                                              \
+        switch (run->bytes) {                                                                      \
+            ALL_SIZES(GATHERED_BLOCKS_OF, name##_step, sizeof(type), 4)                            \
+        default:                                                                                   \
+            EACH_GATHERED_BLOCK(name.block, each.bytes, 1);                                        \
+        }                                                                                          \
+    }                                                                                              \
+    static bool name##_total(char *memory, const struct groups *groups, int64_t stride,            \
+                             int64_t bytes)                                                        \
+    {                                                                                              \
+        const struct groups all = *groups;                                                         \
+        switch (bytes) {                                                                           \
+            ALL_SIZES(GROUPS_OF, name##_step, sizeof(type), 2)                                     \
+        default:                                                                                   \
+            return false;                                                                          \
+        }                                                                                          \
+    }
 
 /* Makes a kernel of name##_one, which combines one value. */
 #define KERNEL_BY_VALUES(name, WIDTH, OVERHANG)                                                    \
@@ -280,6 +362,8 @@ static enum kernels_choice instruction_set_choose(void)
 #define REAL_SET_UP(name)                                                                          \
     VECTOR_SET_UP(name), VECTOR_SET_UP(name##_mirror), (name).mirror = &name##_mirror,             \
                                                        name##_mirror.mirror = &(name)
+#define MAIN_SET_UP(name)                                                                          \
+    REAL_SET_UP(name), (name).gather = name##_gather, (name).total = name##_total
 #define SCALAR_SET_UP(name) (void)0
 #define PAIR_SET_UP(name) (void)0
 

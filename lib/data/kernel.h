@@ -63,11 +63,25 @@ static inline int64_t run_place(const struct run *run, int64_t block)
     return run->stride * (run->indices ? run->indices[block] : block);
 }
 
+/* `count` groups of `copies` blocks. Copy j of group i lies `stride * indices[j * count + i]` bytes
+   into memory. */
+struct groups {
+    int count, copies;
+    const int *indices;
+};
+
 /* memory = packed op memory, block by block in order. Neither side need be aligned, and a block
    holds whole values. */
 struct kernel {
     void (*block)(char *memory, const char *packed, int64_t bytes);
     void (*run)(char *memory, const char *packed, const struct run *run);
+
+    /* These two are optional. The first is `run` for one with indices, but block i of the data lies
+       `step * from[i]` bytes into it. The second leaves each copy in a group with the total, or is
+       false if it has no loop for such blocks. */
+    void (*gather)(char *memory, const char *data, const struct run *run, const int *from);
+    bool (*total)(char *memory, const struct groups *groups, int64_t stride, int64_t bytes);
+
     uint8_t width;    /* the packed bytes of one value */
     uint8_t overhang; /* memory touched past a block's end: MPI_SHORT_INT has a hole */
 
@@ -124,10 +138,23 @@ void run_pack(const char *memory, char *packed, const struct run *run);
         }                                                                                          \
     } while (0)
 
+/* The same for a kernel's `gather`. */
+#define EACH_GATHERED_BLOCK(STEP, BYTES, UNROLL)                                                   \
+    do {                                                                                           \
+        const struct run each = *run;                                                              \
+        PRAGMA(GCC unroll UNROLL)                                                                  \
+        for (int64_t i = 0; i < each.count; i++)                                                   \
+            STEP(memory + each.stride * each.indices[i], data + each.step * from[i], BYTES);       \
+    } while (0)
+
 /* A case of `switch (run->bytes)`, in which the block's size is a constant. */
 #define BLOCKS_OF(STEP, BYTES, UNROLL)                                                             \
     case BYTES:                                                                                    \
         EACH_BLOCK(STEP, BYTES, UNROLL);                                                           \
+        break;
+#define GATHERED_BLOCKS_OF(STEP, BYTES, UNROLL)                                                    \
+    case BYTES:                                                                                    \
+        EACH_GATHERED_BLOCK(STEP, BYTES, UNROLL);                                                  \
         break;
 
 #endif

@@ -1,8 +1,9 @@
 /* The one table of value types and the ops that apply to them. It generates every kernel.
  *
  * A row is X(form, C type, op, formula, value, twin). The form is VECTOR for integers, REAL for
- * floating point in vectors, SCALAR or PAIR. `twin` is a second value type that the same
- * loop serves: signed integers wrap as unsigned ones do, and a complex sum is two real ones. */
+ * floating point in vectors, MAIN for its sum, SCALAR or PAIR. `twin` is a second value type that
+ * the same loop serves: signed integers wrap as unsigned ones do, and a complex sum is two real
+ * ones. */
 #ifndef ACCRUE_DATA_KERNEL_TABLE_H
 #define ACCRUE_DATA_KERNEL_TABLE_H
 
@@ -99,7 +100,7 @@
     VECTOR_ORDER_ROWS(X, int##bits##_t, I##bits)
 
 #define REAL_ROWS(X, type, complex_type, value)                                                    \
-    X(REAL, type, SUM, REAL_SUM, value, value##_COMPLEX)                                           \
+    X(MAIN, type, SUM, REAL_SUM, value, value##_COMPLEX)                                           \
     X(REAL, type, PROD, REAL_PROD, value, value)                                                   \
     X(SCALAR, complex_type, PROD, TIMES, value##_COMPLEX, value##_COMPLEX)                         \
     X(REAL, type, MAX, REAL_MAX, value, value)                                                     \

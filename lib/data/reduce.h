@@ -27,6 +27,12 @@ int reducer_init(struct reducer *reducer, MPI_Op op, MPI_Datatype type, const st
 int reducer_keep(struct reducer *reducer);
 void reducer_drop(struct reducer *reducer);
 
+/* Its operands can be swapped, bit for bit. */
+static inline bool reducer_has_mirror(const struct reducer *reducer)
+{
+    return reducer->kernel && !reducer->needs_mpi && reducer->kernel->mirror;
+}
+
 /* The shape of one element whose blocks the reducer's kernel takes. */
 static inline const struct shape *reducer_shape(const struct reducer *reducer,
                                                 const struct layout *layout)

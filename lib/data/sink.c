@@ -162,20 +162,35 @@ void sink_put(struct sink *sink, int64_t offset, const char *data, int64_t bytes
         sink_put_any(sink, offset, data, bytes, may_call_mpi);
 }
 
+/* False unless the view is the whole of a part, and can go there with no scratch. */
+static bool sink_put_directly(struct sink *sink, int64_t offset, const struct view *view)
+{
+    const int64_t bytes = view_bytes(view);
+    if (sink->error != MPI_SUCCESS || offset + bytes > sink->limit || sink_seek(sink, offset) != 0)
+        return false;
+    const struct view *target = &sink->part->view;
+    const struct reducer *reducer = sink->part->reducer;
+    if (target->layout != view->layout || target->count != view->count || reducer->needs_mpi)
+        return false;
+    char *block = reducer->replaces ? view_block(target) : NULL;
+    struct float_visit visit;
+    float_mode_enter(sink->has_mode ? &sink->mode : NULL, &visit);
+    if (block)
+        view_pack(view, 0, block, bytes);
+    const bool is_done = block || view_reduce_directly(target, view, reducer->kernel);
+    float_mode_leave(&visit);
+    sink->applied += is_done ? bytes : 0;
+    return is_done;
+}
+
 void sink_put_view(struct sink *sink, int64_t offset, const struct view *view, bool may_call_mpi)
 {
     const int64_t bytes = view_bytes(view);
     const char *block = view_block(view);
-    if (block) {
+    if (block)
         sink_put(sink, offset, block, bytes, may_call_mpi);
+    if (block || bytes == 0 || sink_put_directly(sink, offset, view))
         return;
-    }
-    if (sink->block && sink->part->reducer->replaces && sink->error == MPI_SUCCESS &&
-        offset + bytes <= sink->limit) {
-        view_pack(view, 0, sink->block + offset, bytes);
-        sink->applied += bytes;
-        return;
-    }
     _Alignas(CACHE_LINE) char bounce[BOUNCE_BYTES];
     for (int64_t done = 0; done < bytes; done += BOUNCE_BYTES) {
         const int64_t part = min64(bytes - done, BOUNCE_BYTES);

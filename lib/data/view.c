@@ -65,10 +65,43 @@ OUT_OF_LINE const struct shape *view_shape(const struct view *view, const struct
     return levels;
 }
 
+/* A packet may end inside a value, so such a value is shifted aside. The longest is a complex one.
+ */
+// NOLINTNEXTLINE(misc-no-recursion): for a whole value, and without the shift
+static void view_pack_shifted(const struct view *view, int64_t from, char *packed, int64_t bytes)
+{
+    enum { VALUE_MAX = 32, TILE_BYTES = 8 * KIB };
+    const struct shift *shift = view->shift;
+    const struct view plain = {view->base, view->layout, view->count, view->list, NULL};
+    const int64_t size = view->layout->size, unit = view->layout->basic->size;
+    struct float_visit visit;
+    float_mode_enter(&shift->mode, &visit);
+    for (int64_t part; bytes > 0; from += part, packed += part, bytes -= part) {
+        const int64_t within = from % size, skipped = within % unit;
+        if (skipped > 0 || bytes < unit) {
+            char value[VALUE_MAX];
+            view_pack_shifted(view, from - skipped, value, unit);
+            memcpy(packed, value + skipped, (size_t)(part = min64(bytes, unit - skipped)));
+            continue;
+        }
+        const int64_t count = within > 0 ? 0 : min64(bytes, max64(TILE_BYTES, size)) / size;
+        const int64_t each = count > 0 ? size : min64(size - within, bytes - bytes % unit);
+        const struct run run = {.count = max64(count, 1), .bytes = each, .stride = size};
+        view_pack(&plain, from, packed, part = run.count * each);
+        run_reduce(shift->add, packed, shift->element + within, &run);
+    }
+    float_mode_leave(&visit);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
 OUT_OF_LINE void view_pack(const struct view *view, int64_t from, char *packed, int64_t bytes)
 {
     if (bytes == 0)
         return;
+    if (unlikely(view->shift)) {
+        view_pack_shifted(view, from, packed, bytes);
+        return;
+    }
     const char *block = view_block(view);
     struct shape levels[BOX_AXES];
     if (block)
@@ -102,6 +135,39 @@ OUT_OF_LINE void view_pack_outbound(const struct view *view, int64_t from, char 
         view_pack(view, from + done, bounce, part);
         outbound_copy(packet + done, bounce, part);
     }
+}
+
+static bool lists_are_alike(const struct index_list *a, const struct index_list *b)
+{
+    const size_t bytes = (size_t)a->axes * sizeof a->counts[0];
+    return a->axes > 0 && a->axes == b->axes && memcmp(a->counts, b->counts, bytes) == 0 &&
+           memcmp(a->strides, b->strides, bytes) == 0;
+}
+
+/* Lists of long ranges are quicker by way of a packed tile. */
+OUT_OF_LINE bool view_reduce_directly(const struct view *into, const struct view *from,
+                                      const struct kernel *kernel)
+{
+    const struct layout *layout = into->layout;
+    const struct index_list *targets = into->list, *sources = from->list;
+    const int64_t extent = layout->extent, offset = layout->shape->offset;
+    if (layout->shape->kind != SHAPE_BLOCK || from->shift || !targets || !sources)
+        return false;
+    struct shape levels[BOX_AXES];
+    const struct shape *shape;
+    if (lists_are_alike(targets, sources) &&
+        !(shape = view_shape(into, layout->shape, levels))->indices) {
+        const int64_t distance = (index_list_at(sources, 0) - index_list_at(targets, 0)) * extent;
+        shape_reduce_alike(shape, into->base, address_add(from->base, distance), kernel);
+        return true;
+    }
+    if (!kernel->gather || !targets->indices || !sources->indices ||
+        (targets->span_count > 0 && sources->span_count > 0))
+        return false;
+    kernel->gather(address_add(into->base, offset), address_add(from->base, offset),
+                   &(struct run){into->count, layout->size, extent, extent, targets->indices},
+                   sources->indices);
+    return true;
 }
 
 static int64_t address_distance(const char *from, const char *to)

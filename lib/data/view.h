@@ -6,8 +6,16 @@
 #include "data/datatype.h"
 #include "data/index_list.h"
 #include "util/error.h"
+#include "util/float_mode.h"
 
 #include <stddef.h>
+
+/* What is added to each element as it is read, on whichever thread that is. */
+struct shift {
+    const char *element; /* packed */
+    const struct kernel *add;
+    femode_t mode;
+};
 
 /* Element i lies at base + extent * (list ? list[i] : i). A view owns nothing. */
 struct view {
@@ -15,6 +23,7 @@ struct view {
     const struct layout *layout;
     int64_t count;
     const struct index_list *list;
+    const struct shift *shift; /* only with a list, and only for reading */
 };
 
 /* What a language binding passes for an array section with gaps. It is no object's address, and
@@ -43,7 +52,7 @@ static inline char *view_block(const struct view *view)
         return address_add(view->base, layout->true_lb);
     if (!layout->dense && (view->count != 1 || layout->shape->kind != SHAPE_BLOCK))
         return NULL;
-    if (list && !index_list_is_range(list))
+    if (list && (!index_list_is_range(list) || view->shift))
         return NULL;
     return address_add(view->base, layout->true_lb + (list ? list->min * layout->extent : 0));
 }
@@ -58,6 +67,11 @@ void view_pack(const struct view *view, int64_t from, char *packed, int64_t byte
 
 /* The same, into a packet that another core reads. */
 void view_pack_outbound(const struct view *view, int64_t from, char *packet, int64_t bytes);
+
+/* into = from op into, straight from array to array. The two are apart, and have one layout and
+   count. False if there is no such way for them. */
+bool view_reduce_directly(const struct view *into, const struct view *from,
+                          const struct kernel *kernel);
 
 /* VIEWS_SAME: byte k of one is byte k of the other, and no byte comes twice. VIEWS_APART is exact
    or errs towards VIEWS_OVERLAPPING. */

@@ -110,6 +110,14 @@ void engine_enter(void)
     helper_note_entry();
 }
 
+void engine_flush(void)
+{
+    if (unlikely(mpi_has_queued)) {
+        engine_leave();
+        engine_enter();
+    }
+}
+
 bool engine_is_left_alone(void)
 {
     return !host.is_threaded && !left_active;

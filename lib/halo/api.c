@@ -7,7 +7,7 @@
 
 /* ---- Making, changing and freeing ---- */
 
-/* What the four constructors do before and after making the plan. */
+/* What the constructors do before and after making the plan. */
 struct creation {
     struct channel *channel; /* NULL if the ranks cannot go on together */
     struct plan plan;
@@ -86,7 +86,7 @@ int Accrue_Halo_create_ghosts(int nghosts, const int ghosts[], const int owner_r
                               const int owner_indices[], MPI_Info info, MPI_Comm comm,
                               Accrue_Halo *halo)
 {
-    const struct ghosts given = {nghosts, ghosts, owner_ranks, owner_indices};
+    const struct ghosts given = {nghosts, ghosts, owner_ranks, owner_indices, false};
     struct creation made;
     if (creation_begin(&made, info, comm, halo))
         made.code = plan_from_ghosts(&made.plan, made.channel->team, made.code, given);
@@ -102,14 +102,39 @@ int Accrue_Halo_create_shared(int nentries, const int64_t ids[], MPI_Info info, 
     return creation_end(&made, __func__, comm, halo);
 }
 
-int Accrue_Halo_create_grid(int ndims, const int start[], const int sizes[], const int periods[],
-                            int order, MPI_Info info, MPI_Comm comm, Accrue_Halo *halo)
+int Accrue_Halo_create_owned(int nentries, const int64_t ids[], int owned[], MPI_Info info,
+                             MPI_Comm comm, Accrue_Halo *halo)
 {
-    const struct grid grid = {ndims, start, sizes, periods, order};
+    struct creation made;
+    if (creation_begin(&made, info, comm, halo))
+        made.code =
+            plan_from_owned_ids(&made.plan, made.channel->team, made.code, nentries, ids, owned);
+    return creation_end(&made, __func__, comm, halo);
+}
+
+static int create_grid(const char *call, struct grid grid, MPI_Info info, MPI_Comm comm,
+                       Accrue_Halo *halo)
+{
     struct creation made;
     if (creation_begin(&made, info, comm, halo))
         made.code = plan_from_grid(&made.plan, made.channel->team, made.code, grid);
-    return creation_end(&made, __func__, comm, halo);
+    return creation_end(&made, call, comm, halo);
+}
+
+int Accrue_Halo_create_grid(int ndims, const int start[], const int sizes[], const int periods[],
+                            int order, MPI_Info info, MPI_Comm comm, Accrue_Halo *halo)
+{
+    const struct grid grid = {ndims, start, sizes, periods, order, false, NULL, NULL};
+    return create_grid(__func__, grid, info, comm, halo);
+}
+
+int Accrue_Halo_create_grid_owned(int ndims, const int start[], const int sizes[],
+                                  const int owned_start[], const int owned_sizes[],
+                                  const int periods[], int order, MPI_Info info, MPI_Comm comm,
+                                  Accrue_Halo *halo)
+{
+    const struct grid grid = {ndims, start, sizes, periods, order, true, owned_start, owned_sizes};
+    return create_grid(__func__, grid, info, comm, halo);
 }
 
 static int halo_check_idle(Accrue_Halo halo)
@@ -122,13 +147,13 @@ static int halo_check_idle(Accrue_Halo halo)
     return MPI_SUCCESS;
 }
 
-static int halo_set_lists(Accrue_Halo halo, const struct side sides[SIDES])
+static int halo_check_changeable(Accrue_Halo halo)
 {
     TRY(halo_check_idle(halo));
     if (halo->plan.kind != PLAN_LISTS)
         return error_set(MPI_ERR_ARG, "halo worked out its own lists; only those of a halo from "
                                       "Accrue_Halo_create can be replaced");
-    return plan_set_lists(&halo->plan, sides);
+    return MPI_SUCCESS;
 }
 
 int Accrue_Halo_set_lists(const int send_offsets[], const int send_indices[],
@@ -136,7 +161,66 @@ int Accrue_Halo_set_lists(const int send_offsets[], const int send_indices[],
 {
     const struct side sides[SIDES] = {{.offsets = send_offsets, .indices = send_indices},
                                       {.offsets = recv_offsets, .indices = recv_indices}};
-    return halo_raise(halo, __func__, halo_set_lists(halo, sides));
+    const int code = halo_check_changeable(halo);
+    return halo_raise(halo, __func__,
+                      code != MPI_SUCCESS ? code : plan_set_lists(&halo->plan, sides));
+}
+
+static int halo_set_list(Accrue_Halo halo, int side, int k, int count, int first,
+                         const int indices[])
+{
+    TRY(halo_check_changeable(halo));
+    return plan_set_list(&halo->plan, side, k, count, first, indices);
+}
+
+int Accrue_Halo_set_send_list(int k, int count, int first, const int indices[], Accrue_Halo halo)
+{
+    return halo_raise(halo, __func__, halo_set_list(halo, SIDE_SEND, k, count, first, indices));
+}
+
+int Accrue_Halo_set_recv_list(int k, int count, int first, const int indices[], Accrue_Halo halo)
+{
+    return halo_raise(halo, __func__, halo_set_list(halo, SIDE_RECEIVE, k, count, first, indices));
+}
+
+static void halo_refresh(Accrue_Halo halo)
+{
+    if (unlikely(halo->plan.has_new_lists))
+        plan_bound_overlap(&halo->plan);
+}
+
+static int halo_get_extent(Accrue_Halo halo, MPI_Count *send_entries, MPI_Count *recv_entries)
+{
+    TRY(halo_check(halo));
+    if (!send_entries || !recv_entries)
+        return error_set(MPI_ERR_ARG, "%s is NULL", send_entries ? "recv_entries" : "send_entries");
+    halo_refresh(halo);
+    *send_entries = halo->plan.schedules[SCHEDULE_FORWARD].read.max + 1;
+    *recv_entries = halo->plan.schedules[SCHEDULE_FORWARD].written.max + 1;
+    return MPI_SUCCESS;
+}
+
+int Accrue_Halo_get_extent(Accrue_Halo halo, MPI_Count *send_entries, MPI_Count *recv_entries)
+{
+    return halo_raise(halo, __func__, halo_get_extent(halo, send_entries, recv_entries));
+}
+
+static int halo_get_boundary(Accrue_Halo halo, int nentries, int boundary[])
+{
+    TRY(halo_check(halo));
+    if (nentries < 0)
+        return error_set(MPI_ERR_COUNT, "nentries is %d, which is negative", nentries);
+    if (nentries > 0 && !boundary)
+        return error_set(MPI_ERR_ARG, "boundary is NULL, but nentries is %d", nentries);
+    for (int i = 0; i < nentries; i++)
+        boundary[i] = 0;
+    plan_mark_boundary(&halo->plan, nentries, boundary);
+    return MPI_SUCCESS;
+}
+
+int Accrue_Halo_get_boundary(Accrue_Halo halo, int nentries, int boundary[])
+{
+    return halo_raise(halo, __func__, halo_get_boundary(halo, nentries, boundary));
 }
 
 int Accrue_Halo_free(Accrue_Halo *halo)
@@ -154,155 +238,215 @@ int Accrue_Halo_free(Accrue_Halo *halo)
     return MPI_SUCCESS;
 }
 
-/* ---- Exchanging: check the arguments, and choose a schedule ---- */
+/* ---- Exchanging: every call is a case of Accrue_Halo_exchange ---- */
 
-enum direction { ACCUMULATE, UPDATE };
-
-static const char *const BUFFER_NAMES[][2] = {
-    [ACCUMULATE] = {"sendbuf", "recvbuf"}, [UPDATE] = {"ownerbuf", "ghostbuf"}};
-
-static int operands_choose_schedule(struct operands *operands, Accrue_Halo halo, MPI_Datatype entry,
-                                    MPI_Op op, enum direction direction)
-{
-    const bool prefer_mpi = halo->channel->settings.kernels == KERNELS_MPI;
-    struct reducer *reducer = &operands->reducers[ACTION_REDUCE];
-    TRY(reducer_init(reducer, op, entry, operands->layout, prefer_mpi));
-    if (halo->plan.kind != PLAN_FOLD) {
-        operands->schedule = direction == UPDATE ? SCHEDULE_REVERSE : SCHEDULE_FORWARD;
-        return MPI_SUCCESS;
-    }
-    if (direction == UPDATE)
-        return error_set(MPI_ERR_ARG, "halo is a shared or grid halo, which has no owners to "
-                                      "update from");
-    /* What has been folded so far comes from lower ranks, and so goes on the left. Predefined ops
-       commute. */
-    reducer->swapped = !reducer->kernel;
-    operands->schedule = SCHEDULE_ANY_OP;
-    if (reducer->kernel && !reducer->needs_mpi && reducer->kernel->mirror) {
-        operands->schedule = SCHEDULE_MIRRORED;
-        operands->reducers[ACTION_MIRROR] = *reducer;
-        operands->reducers[ACTION_MIRROR].kernel = reducer->kernel->mirror;
-    }
-    return reducer_init(&operands->reducers[ACTION_STORE], MPI_REPLACE, entry, operands->layout,
-                        prefer_mpi);
-}
-
-static int operands_check_buffers(const struct operands *operands, const struct schedule *schedule,
-                                  enum direction direction)
-{
-    const char *const *names = BUFFER_NAMES[direction];
-    const bool in_place = operands->from == operands->into;
-    TRY(buffer_check(operands->into[0], names[1], operands->layout,
-                     !bounds_are_empty(schedule->written)));
-    return buffer_check(operands->from[0], names[in_place], operands->layout,
-                        !bounds_are_empty(schedule->read));
-}
-
-static int operands_check_fields(const struct operands *operands, const struct schedule *schedule)
-{
-    const struct bounds used = bounds_join(schedule->read, schedule->written);
-    void *const *fields = operands->into;
-    if (operands->nfields < 0)
-        return error_set(MPI_ERR_COUNT, "nfields is %d, which is negative", operands->nfields);
-    if (operands->nfields > 0 && !fields)
-        return error_set(MPI_ERR_ARG, "fields is NULL, but nfields is %d", operands->nfields);
-    for (int f = 0; f < operands->nfields; f++) {
-        if (buffer_check(fields[f], "", operands->layout, !bounds_are_empty(used)) != MPI_SUCCESS)
-            return error_set(MPI_ERR_BUFFER, "fields[%d]%s", f, Accrue_Last_error());
-        for (int other = 0; other < f && !bounds_are_empty(used); other++)
-            if (fields[other] == fields[f])
-                return error_set(MPI_ERR_BUFFER, "fields[%d] and fields[%d] are both %p", other, f,
-                                 fields[f]);
-    }
-    return MPI_SUCCESS;
-}
-
-/* What tells the six calls apart, besides their arrays. */
 struct call {
     const char *name;
-    enum direction direction;
-    bool has_fields, blocks;
+    int direction;
+    int nfields;
+    const Accrue_Field *fields; /* with `arrays` or `source`, the one that stands for all */
+    enum { WHOLE_FIELDS, ONLY_ARRAYS, TWO_BUFFERS } form;
+    void *const *arrays;
+    const void *source;
+    bool blocks;
     Accrue_Request *request;
 };
 
-static int call_check(const struct call *call, struct operands *operands, MPI_Datatype entry,
-                      MPI_Op op, Accrue_Halo halo)
+static int field_check_buffers(const struct field *field, const struct call *call,
+                               const struct schedule *schedule)
 {
-    TRY(operands_choose_schedule(operands, halo, entry, op, call->direction));
-    const struct schedule *schedule = &halo->plan.schedules[operands->schedule];
-    TRY(call->has_fields ? operands_check_fields(operands, schedule)
-                         : operands_check_buffers(operands, schedule, call->direction));
-    if (!call->blocks && !call->request)
-        return error_set(MPI_ERR_ARG, "request is NULL");
-    return call->blocks && !host.is_threaded ? MPI_SUCCESS
-                                             : reducer_keep(&operands->reducers[ACTION_REDUCE]);
+    static const char *const names[][2] = {
+        [ACCRUE_TO_OWNERS] = {"sendbuf", "recvbuf"}, [ACCRUE_TO_GHOSTS] = {"ownerbuf", "ghostbuf"}};
+    const bool reads = !bounds_are_empty(schedule->read),
+               writes = !bounds_are_empty(schedule->written);
+    if (call->form != TWO_BUFFERS)
+        return buffer_check(field->into, call->form == ONLY_ARRAYS ? "" : "buf", field->layout,
+                            reads || writes);
+    TRY(buffer_check(field->into, names[call->direction][1], field->layout, writes));
+    return buffer_check(field->from, names[call->direction][call->source == MPI_IN_PLACE],
+                        field->layout, reads);
 }
 
-static int call_run(const struct call *call, int nfields, void *const from[], void *const into[],
-                    MPI_Datatype entry, MPI_Op op, Accrue_Halo halo)
+OUT_OF_LINE static int field_take_shifts(struct field *field, const Accrue_Field *given,
+                                         Accrue_Halo halo)
 {
-    struct operands operands;
-    operands.nfields = nfields;
-    operands.from = from;
-    operands.into = into;
-    int code = unlikely(lifetime_has_ended()) ? lifetime_begin() : halo_check(halo);
-    if (code == MPI_SUCCESS)
-        code = layout_get(entry, "entry", &operands.layout);
+    struct reducer sum;
+    if (halo->plan.kind != PLAN_LISTS)
+        return error_set(
+            MPI_ERR_ARG,
+            "shifts is not NULL, but only a halo from Accrue_Halo_create has lists to shift");
+    const int code = reducer_init(&sum, MPI_SUM, given->entry, field->layout, false);
+    if (code != MPI_SUCCESS)
+        return error_set(code, "shifts cannot be added to entry: %s", Accrue_Last_error());
+    field->add = sum.kernel;
+    return MPI_SUCCESS;
+}
+
+/* What has been folded so far comes from lower ranks, and so goes on the left. Predefined ops
+   commute. */
+static int field_prepare_fold(struct exchange *exchange, struct field *field, MPI_Datatype entry)
+{
+    struct reducer *reducer = &field->reducers[ACTION_REDUCE];
+    reducer->swapped = !reducer->kernel;
+    if (reducer_has_mirror(reducer)) {
+        field->reducers[ACTION_MIRROR] = *reducer;
+        field->reducers[ACTION_MIRROR].kernel = reducer->kernel->mirror;
+    } else {
+        exchange->which = SCHEDULE_ANY_OP;
+    }
+    return reducer_init(&field->reducers[ACTION_STORE], MPI_REPLACE, entry, field->layout, false);
+}
+
+static int exchange_add_field(struct exchange *exchange, const struct call *call)
+{
+    Accrue_Halo halo = exchange->halo;
+    const int f = exchange->nfields;
+    const Accrue_Field *given = &call->fields[call->form == WHOLE_FIELDS ? f : 0];
+    struct field *field = &exchange->fields[f];
+    struct reducer *reducer = &field->reducers[ACTION_REDUCE];
+    TRY(layout_get(given->entry, "entry", &field->layout));
+    reducer->is_kept = false;
+    exchange->nfields++;
+    field->work = field->into = call->form == ONLY_ARRAYS ? call->arrays[f] : given->buf;
+    field->sent = field->from = call->form == TWO_BUFFERS && call->source != MPI_IN_PLACE
+                                    ? address_add(call->source, 0)
+                                    : field->into;
+    field->shifts = given->shifts;
+    TRY(reducer_init(reducer, given->op, given->entry, field->layout,
+                     halo->channel->settings.kernels == KERNELS_MPI));
+    if (halo->plan.kind == PLAN_FOLD)
+        TRY(field_prepare_fold(exchange, field, given->entry));
+    if (unlikely(field->shifts))
+        TRY(field_take_shifts(field, given, halo));
+    TRY(field_check_buffers(field, call, &halo->plan.schedules[exchange->which]));
+    return call->blocks && !host.is_threaded ? MPI_SUCCESS : reducer_keep(reducer);
+}
+
+/* Members of one array of structs may share an address, and differ in their types. */
+static int fields_check_apart(const struct exchange *exchange)
+{
+    const struct schedule *schedule = &exchange->halo->plan.schedules[exchange->which];
+    const struct field *fields = exchange->fields;
+    for (int f = 1; f < exchange->nfields; f++)
+        for (int other = 0; other < f; other++)
+            if (fields[other].into == fields[f].into &&
+                fields[other].layout->true_lb == fields[f].layout->true_lb &&
+                !bounds_are_empty(bounds_join(schedule->read, schedule->written)))
+                return error_set(MPI_ERR_BUFFER, "fields[%d] and fields[%d] are both %p", other, f,
+                                 (void *)fields[f].into);
+    return MPI_SUCCESS;
+}
+
+static int exchange_fill(struct exchange *exchange, const struct call *call)
+{
+    exchange->which = call->direction == ACCRUE_TO_GHOSTS ? SCHEDULE_REVERSE : SCHEDULE_FORWARD;
+    for (int f = 0; f < call->nfields; f++) {
+        const int code = exchange_add_field(exchange, call);
+        if (likely(code == MPI_SUCCESS))
+            continue;
+        if (call->form == WHOLE_FIELDS || (call->form == ONLY_ARRAYS && code == MPI_ERR_BUFFER))
+            error_describe("fields[%d]%s%s", f, call->form == WHOLE_FIELDS ? "." : "",
+                           Accrue_Last_error());
+        return code;
+    }
+    return fields_check_apart(exchange);
+}
+
+static int call_check(const struct call *call, Accrue_Halo halo)
+{
+    TRY(unlikely(lifetime_has_ended()) ? lifetime_begin() : halo_check(halo));
+    if (unlikely(call->direction != ACCRUE_TO_OWNERS && call->direction != ACCRUE_TO_GHOSTS))
+        return error_set(MPI_ERR_ARG,
+                         "direction is %d, but must be ACCRUE_TO_OWNERS or ACCRUE_TO_GHOSTS",
+                         call->direction);
+    if (unlikely(call->direction == ACCRUE_TO_GHOSTS && halo->plan.kind == PLAN_FOLD))
+        return error_set(MPI_ERR_ARG,
+                         "halo is a shared or grid halo, which has no owners to update from");
+    if (unlikely(call->nfields < 0))
+        return error_set(MPI_ERR_COUNT, "nfields is %d, which is negative", call->nfields);
+    if (unlikely(call->nfields > 0 && (call->form == ONLY_ARRAYS ? !call->arrays : !call->fields)))
+        return error_set(MPI_ERR_ARG, "fields is NULL, but nfields is %d", call->nfields);
+    return call->blocks || call->request ? MPI_SUCCESS : error_set(MPI_ERR_ARG, "request is NULL");
+}
+
+static int call_run(const struct call *call, Accrue_Halo halo)
+{
+    int code = call_check(call, halo);
     if (unlikely(code != MPI_SUCCESS))
         return halo_raise(halo, call->name, code);
-    code = call_check(call, &operands, entry, op, halo);
-    if (unlikely(code != MPI_SUCCESS)) {
-        layout_release(operands.layout);
-        return halo_raise(halo, call->name, code);
-    }
-    return call->blocks ? exchange_run(halo, &operands, call->name)
-                        : exchange_start(halo, &operands, call->name, call->request);
+    halo_refresh(halo);
+    struct exchange *exchange = exchange_create(halo, call->nfields);
+    if (unlikely(!exchange))
+        return halo_raise(halo, call->name, error_no_memory("an exchange"));
+    if (likely((code = exchange_fill(exchange, call)) == MPI_SUCCESS))
+        return exchange_launch(exchange, call->name, call->request);
+    exchange_free(exchange);
+    return halo_raise(halo, call->name, code);
 }
 
-static int call_run_buffers(const struct call *call, const void *from, void *into,
-                            MPI_Datatype entry, MPI_Op op, Accrue_Halo halo)
+int Accrue_Halo_exchange(int nfields, const Accrue_Field fields[], int direction, Accrue_Halo halo)
 {
-    void *const source = address_add(from, 0);
-    return call_run(call, 1, from == MPI_IN_PLACE ? &into : &source, &into, entry, op, halo);
+    return call_run(
+        &(struct call){__func__, direction, nfields, fields, WHOLE_FIELDS, .blocks = true}, halo);
+}
+
+int Accrue_Halo_iexchange(int nfields, const Accrue_Field fields[], int direction, Accrue_Halo halo,
+                          Accrue_Request *request)
+{
+    return call_run(
+        &(struct call){__func__, direction, nfields, fields, WHOLE_FIELDS, .request = request},
+        halo);
 }
 
 int Accrue_Halo_accumulate(const void *sendbuf, void *recvbuf, MPI_Datatype entry, MPI_Op op,
                            Accrue_Halo halo)
 {
-    const struct call call = {__func__, ACCUMULATE, .blocks = true};
-    return call_run_buffers(&call, sendbuf, recvbuf, entry, op, halo);
-}
-
-int Accrue_Halo_update(const void *ownerbuf, void *ghostbuf, MPI_Datatype entry, Accrue_Halo halo)
-{
-    const struct call call = {__func__, UPDATE, .blocks = true};
-    return call_run_buffers(&call, ownerbuf, ghostbuf, entry, MPI_REPLACE, halo);
-}
-
-int Accrue_Halo_accumulate_fields(int nfields, void *const fields[], MPI_Datatype entry, MPI_Op op,
-                                  Accrue_Halo halo)
-{
-    const struct call call = {__func__, ACCUMULATE, .has_fields = true, .blocks = true};
-    return call_run(&call, nfields, fields, fields, entry, op, halo);
+    const Accrue_Field field = {recvbuf, entry, op, NULL};
+    return call_run(&(struct call){__func__, ACCRUE_TO_OWNERS, 1, &field, TWO_BUFFERS,
+                                   .source = sendbuf, .blocks = true},
+                    halo);
 }
 
 int Accrue_Halo_iaccumulate(const void *sendbuf, void *recvbuf, MPI_Datatype entry, MPI_Op op,
                             Accrue_Halo halo, Accrue_Request *request)
 {
-    const struct call call = {__func__, ACCUMULATE, .request = request};
-    return call_run_buffers(&call, sendbuf, recvbuf, entry, op, halo);
+    const Accrue_Field field = {recvbuf, entry, op, NULL};
+    return call_run(&(struct call){__func__, ACCRUE_TO_OWNERS, 1, &field, TWO_BUFFERS,
+                                   .source = sendbuf, .request = request},
+                    halo);
+}
+
+int Accrue_Halo_update(const void *ownerbuf, void *ghostbuf, MPI_Datatype entry, Accrue_Halo halo)
+{
+    const Accrue_Field field = {ghostbuf, entry, MPI_REPLACE, NULL};
+    return call_run(&(struct call){__func__, ACCRUE_TO_GHOSTS, 1, &field, TWO_BUFFERS,
+                                   .source = ownerbuf, .blocks = true},
+                    halo);
 }
 
 int Accrue_Halo_iupdate(const void *ownerbuf, void *ghostbuf, MPI_Datatype entry, Accrue_Halo halo,
                         Accrue_Request *request)
 {
-    const struct call call = {__func__, UPDATE, .request = request};
-    return call_run_buffers(&call, ownerbuf, ghostbuf, entry, MPI_REPLACE, halo);
+    const Accrue_Field field = {ghostbuf, entry, MPI_REPLACE, NULL};
+    return call_run(&(struct call){__func__, ACCRUE_TO_GHOSTS, 1, &field, TWO_BUFFERS,
+                                   .source = ownerbuf, .request = request},
+                    halo);
+}
+
+int Accrue_Halo_accumulate_fields(int nfields, void *const fields[], MPI_Datatype entry, MPI_Op op,
+                                  Accrue_Halo halo)
+{
+    const Accrue_Field field = {NULL, entry, op, NULL};
+    return call_run(&(struct call){__func__, ACCRUE_TO_OWNERS, nfields, &field, ONLY_ARRAYS, fields,
+                                   .blocks = true},
+                    halo);
 }
 
 int Accrue_Halo_iaccumulate_fields(int nfields, void *const fields[], MPI_Datatype entry, MPI_Op op,
                                    Accrue_Halo halo, Accrue_Request *request)
 {
-    const struct call call = {__func__, ACCUMULATE, .has_fields = true, .request = request};
-    return call_run(&call, nfields, fields, fields, entry, op, halo);
+    const Accrue_Field field = {NULL, entry, op, NULL};
+    return call_run(&(struct call){__func__, ACCRUE_TO_OWNERS, nfields, &field, ONLY_ARRAYS, fields,
+                                   .request = request},
+                    halo);
 }

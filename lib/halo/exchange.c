@@ -15,6 +15,18 @@ static struct exchange *exchange_of(struct Accrue_Request_s *request)
     return container_of(request, struct exchange, request);
 }
 
+/* Messages pair by their order alone. The tag keeps the two directions apart. */
+static int exchange_tag(const struct exchange *exchange)
+{
+    return exchange->halo->plan.kind == PLAN_FOLD ? 0 : exchange->which;
+}
+
+/* Where a slice's views, parts and shifts start. */
+static int64_t exchange_place(const struct exchange *exchange, struct slice slice)
+{
+    return (int64_t)slice.first * exchange->nfields;
+}
+
 static bool steps_retry(struct pending_work *work)
 {
     work_cancel(work);
@@ -28,7 +40,7 @@ static void steps_init(struct exchange *exchange)
     exchange->running = exchange->released = false;
     exchange->unread = 0;
     work_init(&exchange->retry, steps_retry);
-    exchange->turn = exchange->first_step;
+    exchange->turn = 0;
     exchange->request.pending++;
 }
 
@@ -44,10 +56,11 @@ static void step_run_locally(struct exchange *exchange, struct inflow *inflow)
 /* How much of a step's message may be applied before its turn. */
 static int64_t step_head_start(const struct exchange *exchange, const struct step *step)
 {
-    if (step->follows == FOLLOWS_NOTHING || exchange->operands->nfields == 0)
+    if (step->follows == FOLLOWS_NOTHING)
         return 0;
-    const int64_t common =
-        view_bytes(&exchange_parts(exchange, step->into)->view) * exchange->operands->nfields;
+    int64_t common = 0;
+    for (int f = 0; f < exchange->nfields; f++)
+        common += view_bytes(&exchange->parts[exchange_place(exchange, step->into) + f].view);
     const int64_t sent = exchange->sends[step->follows].source.offset;
     return exchange->overlapping ? min64(sent, common) : common;
 }
@@ -59,8 +72,7 @@ static void step_advance(struct exchange *exchange, int index)
     struct receive *receive = &inflow->receive;
     if (receive->done)
         return;
-    const bool is_open =
-        (index == exchange->turn || !step->ordered) && (step->late || !exchange->overlapping);
+    const bool is_open = (index == exchange->turn || !step->ordered) && !exchange->overlapping;
     if (step->rank == STEP_LOCAL) {
         if (is_open)
             step_run_locally(exchange, inflow);
@@ -90,7 +102,7 @@ static void steps_take_fast_path(struct exchange *exchange)
    be taken at once, and there may be nothing left to commit. */
 static void steps_start(struct exchange *exchange, bool blocks)
 {
-    if (blocks && exchange->request.pending == 1 && !exchange->periodic_due)
+    if (blocks && exchange->request.pending == 1)
         steps_take_fast_path(exchange);
     for (int i = exchange->turn; i < exchange->schedule->nsteps; i++) {
         struct receive *receive = &exchange->inflows[i].receive;
@@ -147,70 +159,114 @@ static bool steps_are_ready(const struct Accrue_Request_s *request)
     return true;
 }
 
-/* They go between the steps that copy one array to the other, and the rest. */
-static void steps_fold_periodic(struct exchange *exchange)
+/* ---- A fold's work inside the rank, which goes on while its messages are on their way ---- */
+
+static int exchange_copy_across(struct exchange *exchange)
 {
-    for (; exchange->turn < exchange->schedule->copy_steps; exchange->turn++)
-        step_advance(exchange, exchange->turn);
-    struct float_visit visit;
-    float_mode_enter(&exchange->mode, &visit);
-    if (exchange->error == MPI_SUCCESS)
-        exchange->error = periodic_fold(exchange->halo->plan.periodic, exchange->operands);
-    float_mode_leave(&visit);
+    const struct field *field = exchange->fields;
+    const struct sink_part part = {
+        view_of_list(field->into, field->layout, &exchange->halo->plan.lists[FOLD_ENTRIES]),
+        &field->reducers[ACTION_STORE]};
+    struct receive receive;
+    sink_init(&receive.sink, &part, 1);
+    receive_init(&receive, STEP_LOCAL, 0);
+    receive.sink.error = exchange->error;
+    (void)receive_from_source(&receive, &exchange->copy);
+    return receive.error;
 }
 
-static void steps_commit(struct Accrue_Request_s *request)
+static bool exchange_is_in_place(const struct exchange *exchange)
 {
-    struct exchange *exchange = exchange_of(request);
-    if (exchange->periodic_due)
-        steps_fold_periodic(exchange);
-    exchange->running = true;
-    request_advance(request);
+    return exchange->nfields == 0 || exchange->fields[0].from == exchange->fields[0].into;
+}
+
+static int exchange_fold_faces(const struct exchange *exchange)
+{
+    for (int f = 0; f < exchange->nfields; f++)
+        TRY(periodic_fold(exchange->halo->plan.periodic, &exchange->fields[f]));
+    return MPI_SUCCESS;
+}
+
+OUT_OF_LINE static int exchange_work_inside(struct exchange *exchange)
+{
+    const struct plan *plan = &exchange->halo->plan;
+    exchange->inside_due = false;
+    TRY(exchange_is_in_place(exchange) ? exchange->error : exchange_copy_across(exchange));
+    if (plan->periodic && exchange->shadows)
+        TRY(exchange_fold_faces(exchange));
+    return inner_fold(plan, exchange->fields, exchange->nfields);
+}
+
+/* Leaves this rank's subtotals where the messages read them. */
+OUT_OF_LINE static int exchange_fold_boundary(const struct exchange *exchange)
+{
+    for (int f = 0; exchange->shadows && f < exchange->nfields; f++)
+        TRY(shadow_fill(&exchange->halo->plan, &exchange->fields[f]));
+    return exchange->shadows ? MPI_SUCCESS : exchange_fold_faces(exchange);
 }
 
 /* ---- Starting and finishing ---- */
 
-static void exchange_bind_source(const struct exchange *exchange, struct slice slice,
-                                 void *const arrays[], struct source *source)
+/* A shift of zeros is none. */
+OUT_OF_LINE static void exchange_shift(const struct exchange *exchange, const struct field *field,
+                                       int list, struct view *view)
 {
-    const struct operands *operands = exchange->operands;
-    const struct stretch *stretches = &exchange->schedule->stretches[slice.first];
-    struct view *views = exchange_views(exchange, slice), *view = views;
-    for (int i = 0; i < slice.count; i++)
-        for (int f = 0; f < operands->nfields; f++)
-            *view++ = view_of_list(arrays[f], operands->layout,
-                                   &exchange->halo->plan.lists[stretches[i].list]);
+    const struct plan *plan = &exchange->halo->plan;
+    const int k = list < plan->nsend_lists ? list : list - plan->nsend_lists;
+    const int64_t size = field->layout->size;
+    const char *element = field->shifts + k * size;
+    int64_t zeros = 0;
+    while (zeros < size && element[zeros] == 0)
+        zeros++;
+    if (zeros == size || view->count == 0)
+        return;
+    struct shift *shift = &exchange->shifts[view - exchange->views];
+    *shift = (struct shift){element, field->add, float_mode_get()};
+    *view = (struct view){field->sent, field->layout, view->count, &plan->lists[list], shift};
+}
+
+static void exchange_bind_source(const struct exchange *exchange, struct slice slice,
+                                 struct source *source)
+{
+    const struct stretch *stretch = &exchange->schedule->stretches[slice.first];
+    const struct field *fields = exchange->fields, *end = fields + exchange->nfields;
+    struct view *views = &exchange->views[exchange_place(exchange, slice)], *view = views;
+    for (int i = 0; i < slice.count; i++, stretch++) {
+        for (const struct field *field = fields; field < end; field++, view++) {
+            *view = view_of_list(field->sent, field->layout,
+                                 &exchange->halo->plan.lists[stretch->list]);
+            if (unlikely(field->shifts))
+                exchange_shift(exchange, field, stretch->list, view);
+        }
+    }
     source_init(source, views, (int)(view - views));
 }
 
-static void exchange_bind_sink(const struct exchange *exchange, struct slice slice,
+static void exchange_bind_sink(const struct exchange *exchange, const struct step *step,
                                struct sink *sink)
 {
-    const struct operands *operands = exchange->operands;
-    const struct stretch *stretches = &exchange->schedule->stretches[slice.first];
-    struct sink_part *parts = exchange_parts(exchange, slice), *part = parts;
-    for (int i = 0; i < slice.count; i++)
-        for (int f = 0; f < operands->nfields; f++)
-            *part++ =
-                (struct sink_part){view_of_list(operands->into[f], operands->layout,
-                                                &exchange->halo->plan.lists[stretches[i].list]),
-                                   &operands->reducers[stretches[i].action]};
+    const struct stretch *stretch = &exchange->schedule->stretches[step->into.first];
+    const struct field *fields = exchange->fields, *end = fields + exchange->nfields;
+    struct sink_part *parts = &exchange->parts[exchange_place(exchange, step->into)], *part = parts;
+    for (int i = 0; i < step->into.count; i++, stretch++)
+        for (const struct field *field = fields; field < end; field++)
+            *part++ = (struct sink_part){view_of_list(step->spreads ? field->into : field->work,
+                                                      field->layout,
+                                                      &exchange->halo->plan.lists[stretch->list]),
+                                         &field->reducers[stretch->action]};
     sink_init(sink, parts, (int)(part - parts));
     sink->limit = 0;
 }
 
-static bool operands_are_in_place(const struct operands *operands)
+static bool exchange_may_overlap(const struct exchange *exchange)
 {
-    return operands->nfields == 0 || operands->from[0] == operands->into[0];
-}
-
-static bool operands_may_overlap(const struct operands *operands, const struct schedule *schedule)
-{
-    if (operands_are_in_place(operands))
+    const struct schedule *schedule = exchange->schedule;
+    const struct field *field = exchange->fields;
+    if (exchange_is_in_place(exchange))
         return schedule->reads_written;
     return !bounds_are_empty(schedule->read) && !bounds_are_empty(schedule->written) &&
-           bounds_overlap(array_bounds(operands->from[0], operands->layout, schedule->read),
-                          array_bounds(operands->into[0], operands->layout, schedule->written));
+           bounds_overlap(array_bounds(field->from, field->layout, schedule->read),
+                          array_bounds(field->into, field->layout, schedule->written));
 }
 
 static void exchange_keep(struct exchange *exchange, struct source *source)
@@ -219,13 +275,13 @@ static void exchange_keep(struct exchange *exchange, struct source *source)
         exchange->error = MPI_ERR_NO_MEM;
 }
 
-/* `arrays` hold the values to send. If `keep`, they may change as soon as this returns. */
-static void exchange_start_sends(struct exchange *exchange, void *const arrays[], bool keep)
+/* If `keep`, what they read may change as soon as this returns. */
+static void exchange_start_sends(struct exchange *exchange, bool keep)
 {
     for (int i = 0; i < exchange->schedule->nsends; i++) {
         const struct message *message = &exchange->schedule->sends[i];
         struct send *send = &exchange->sends[i];
-        exchange_bind_source(exchange, message->from, arrays, &send->source);
+        exchange_bind_source(exchange, message->from, &send->source);
         send->rank = message->rank;
         send->tag = exchange_tag(exchange);
         send->stable = !keep && !exchange->overlapping;
@@ -235,23 +291,31 @@ static void exchange_start_sends(struct exchange *exchange, void *const arrays[]
     }
 }
 
-/* The same goes for `arrays` and `keep` here. */
-static void exchange_bind_steps(struct exchange *exchange, int first, int end, void *const arrays[],
-                                bool keep)
+/* The same goes for `keep` here. */
+static void exchange_bind_steps(struct exchange *exchange, bool keep)
 {
-    for (int i = first; i < end; i++) {
+    for (int i = 0; i < exchange->schedule->nsteps; i++) {
         const struct step *step = &exchange->schedule->steps[i];
         struct inflow *inflow = &exchange->inflows[i];
-        exchange_bind_sink(exchange, step->into, &inflow->receive.sink);
+        exchange_bind_sink(exchange, step, &inflow->receive.sink);
         receive_init(&inflow->receive, step->rank, exchange_tag(exchange));
         inflow->receive.exact = inflow->receive.no_flow_control = true;
         if (step->rank != STEP_LOCAL)
             continue;
-        exchange_bind_source(exchange, step->from, step->late ? exchange->operands->into : arrays,
-                             &inflow->source);
-        if (!step->late && (keep || exchange->overlapping))
+        exchange_bind_source(exchange, step->from, &inflow->source);
+        if (!step->spreads && (keep || exchange->overlapping))
             exchange_keep(exchange, &inflow->source);
     }
+}
+
+static void exchange_bind_copy(struct exchange *exchange, bool keep)
+{
+    const struct field *field = exchange->fields;
+    exchange->copied =
+        view_of_list(field->from, field->layout, &exchange->halo->plan.lists[FOLD_ENTRIES]);
+    source_init(&exchange->copy, &exchange->copied, 1);
+    if (keep)
+        exchange_keep(exchange, &exchange->copy);
 }
 
 static int step_result(const struct exchange *exchange, int index)
@@ -279,17 +343,11 @@ static int exchange_result(const struct exchange *exchange)
         return error_set(exchange->error, exchange->error == MPI_ERR_NO_MEM
                                               ? "no memory for a copy of what the exchange sends"
                                               : "could not reduce this rank's own entries");
-    for (int i = exchange->first_step; i < exchange->schedule->nsteps; i++)
+    for (int i = 0; i < exchange->schedule->nsteps; i++)
         TRY(step_result(exchange, i));
     for (int i = 0; i < exchange->schedule->nsends; i++)
         TRY(send_result(&exchange->sends[i]));
     return MPI_SUCCESS;
-}
-
-static void operands_release(struct operands *operands)
-{
-    reducer_drop(&operands->reducers[ACTION_REDUCE]);
-    layout_release(operands->layout);
 }
 
 /* A halo does not know where its arrays end, so it counts as writing everywhere. */
@@ -309,38 +367,54 @@ static void exchange_end_writing(struct exchange *exchange)
 
 static void exchange_commit(struct Accrue_Request_s *request)
 {
-    exchange_begin_writing(container_of(request, struct exchange, request));
-    steps_commit(request);
+    struct exchange *exchange = exchange_of(request);
+    exchange_begin_writing(exchange);
+    if (exchange->inside_due) {
+        struct float_visit visit;
+        float_mode_enter(&exchange->mode, &visit);
+        exchange->error = exchange_work_inside(exchange);
+        float_mode_leave(&visit);
+    }
+    exchange->running = true;
+    request_advance(request);
 }
 
-/* NULL if there is no memory. */
-static struct exchange *exchange_create(Accrue_Halo halo, const struct operands *operands)
+struct exchange *exchange_create(Accrue_Halo halo, int nfields)
 {
-    const struct schedule *schedule = &halo->plan.schedules[operands->schedule];
-    const size_t views = (size_t)schedule->nstretches * (size_t)operands->nfields;
+    const struct schedule *first = &halo->plan.schedules[0], *second = &halo->plan.schedules[1];
+    const size_t nsends = (size_t)max64(first->nsends, second->nsends);
+    const size_t nsteps = (size_t)max64(first->nsteps, second->nsteps);
+    const size_t nviews = (size_t)max64(first->nstretches, second->nstretches) * (size_t)nfields;
     struct exchange *exchange = pool_get(
-        &call_pool, (int64_t)(sizeof *exchange + (size_t)schedule->nsends * sizeof(struct send) +
-                              (size_t)schedule->nsteps * sizeof(struct inflow) +
-                              views * (sizeof(struct view) + sizeof(struct sink_part))));
+        &call_pool, (int64_t)(sizeof *exchange + (size_t)nfields * sizeof(struct field) +
+                              nsends * sizeof(struct send) + nsteps * sizeof(struct inflow) +
+                              nviews * (sizeof(struct view) + sizeof(struct sink_part) +
+                                        sizeof(struct shift))));
     if (unlikely(!exchange))
         return NULL;
     exchange->halo = halo;
-    exchange->sends = (struct send *)(exchange + 1);
-    exchange->inflows = (struct inflow *)(exchange->sends + schedule->nsends);
-    exchange->views = (struct view *)(exchange->inflows + schedule->nsteps);
-    exchange->parts = (struct sink_part *)(exchange->views + views);
-    exchange->shadow.fields = NULL;
+    exchange->nfields = 0;
+    exchange->sends = (struct send *)(exchange->fields + nfields);
+    exchange->inflows = (struct inflow *)(exchange->sends + nsends);
+    exchange->views = (struct view *)(exchange->inflows + nsteps);
+    exchange->parts = (struct sink_part *)(exchange->views + nviews);
+    exchange->shifts = (struct shift *)(exchange->parts + nviews);
+    exchange->shadows = NULL;
     exchange->is_writing = false;
     references_add(&halo->in_flight, 1);
     return exchange;
 }
 
 /* After this another thread may free the halo. */
-static void exchange_free(struct exchange *exchange)
+void exchange_free(struct exchange *exchange)
 {
     Accrue_Halo halo = exchange->halo;
-    if (exchange->shadow.fields)
-        pool_put(&call_pool, (void *)exchange->shadow.fields);
+    for (int f = 0; f < exchange->nfields; f++) {
+        reducer_drop(&exchange->fields[f].reducers[ACTION_REDUCE]);
+        layout_release(exchange->fields[f].layout);
+    }
+    if (exchange->shadows)
+        pool_put(&call_pool, exchange->shadows);
     pool_put(&call_pool, exchange);
     references_add(&halo->in_flight, -1);
 }
@@ -351,7 +425,6 @@ static int exchange_finish(struct Accrue_Request_s *request, const char *call, M
     const int code = exchange_result(exchange);
     exchange_end_writing(exchange);
     status_set_empty(status);
-    operands_release(exchange->operands);
     if (likely(code == MPI_SUCCESS)) {
         exchange_free(exchange);
         return MPI_SUCCESS;
@@ -370,96 +443,59 @@ static const struct request_kind EXCHANGE_KIND = {.advance = steps_advance,
                                                   .commit = exchange_commit,
                                                   .finish = exchange_finish};
 
-/* Folds the periodic axes in what is to be sent, and gives the arrays that then hold it. */
-OUT_OF_LINE static void *const *exchange_fold_periodic(struct exchange *exchange,
-                                                       const struct periodic_axes *periodic)
-{
-    struct operands *operands = exchange->operands;
-    if (!exchange->periodic_due) {
-        exchange->error = periodic_fold(periodic, operands);
-        return operands->into;
-    }
-    exchange->mode = float_mode_get();
-    exchange->error = shadow_fill(&exchange->shadow, periodic, operands);
-    operands->into = exchange->shadow.into;
-    return exchange->shadow.fields;
-}
-
 /* Unless it blocks, nothing in the arrays changes until the request is committed. False if there
    is no memory, and then nothing has been sent. */
 static bool exchange_begin(struct exchange *exchange, bool blocks)
 {
-    const struct operands *operands = exchange->operands;
     struct plan *plan = &exchange->halo->plan;
-    struct schedule *schedule = &plan->schedules[operands->schedule];
-    const bool in_place = operands_are_in_place(operands);
+    struct schedule *schedule = &plan->schedules[exchange->which];
+    const bool in_place = exchange_is_in_place(exchange), has_slots = plan_has_slots(plan);
+    exchange->schedule = schedule;
     if (blocks && in_place)
         schedule_count_run(schedule, plan->lists);
-    const bool overlap = blocks && operands_may_overlap(operands, schedule);
+    const bool overlap = blocks && exchange_may_overlap(exchange);
     /* Where one array lies askew in the other, indices say nothing about what collides. */
     const bool keep = !blocks || (overlap && !in_place);
-    const bool shadowed = plan->periodic && !(blocks && in_place);
-    if (shadowed && !shadow_reserve(&exchange->shadow, plan->periodic, operands))
+    const bool shadowed = has_slots || (plan->periodic && !(blocks && in_place));
+    if (shadowed &&
+        !(exchange->shadows = shadows_reserve(plan, exchange->fields, exchange->nfields)))
         return false;
 
     if (blocks)
         exchange_begin_writing(exchange);
     request_init(&exchange->request, &EXCHANGE_KIND, blocks);
-    exchange->schedule = schedule;
-    exchange->error = MPI_SUCCESS;
-    exchange->overlapping = overlap && !keep;
-    exchange->periodic_due = shadowed;
-    exchange->first_step = in_place ? schedule->copy_steps : 0;
+    exchange->error = shadowed || plan->periodic ? exchange_fold_boundary(exchange) : MPI_SUCCESS;
+    exchange->overlapping = has_slots || (overlap && !keep);
+    exchange->inside_due = plan->kind == PLAN_FOLD && (!in_place || plan->ninner > 0 || shadowed);
     steps_init(exchange);
-    void *const *sent =
-        plan->periodic ? exchange_fold_periodic(exchange, plan->periodic) : operands->from;
-    exchange_start_sends(exchange, sent, keep && !shadowed);
-    exchange_bind_steps(exchange, exchange->first_step, schedule->copy_steps, operands->from, keep);
-    exchange_bind_steps(exchange, schedule->copy_steps, schedule->nsteps, sent, keep && !shadowed);
+    exchange_start_sends(exchange, keep && !shadowed);
+    exchange_bind_steps(exchange, keep && !shadowed);
+    if (exchange->inside_due && !in_place)
+        exchange_bind_copy(exchange, keep);
+    if (exchange->inside_due && blocks) {
+        engine_flush();
+        exchange->error = exchange_work_inside(exchange);
+    } else if (exchange->inside_due) {
+        exchange->mode = float_mode_get();
+    }
     steps_start(exchange, blocks);
     return true;
 }
 
-static struct exchange *exchange_launch(Accrue_Halo halo, struct operands *operands, bool blocks)
+int exchange_launch(struct exchange *exchange, const char *call, Accrue_Request *request)
 {
-    struct exchange *exchange = exchange_create(halo, operands);
-    if (unlikely(!exchange))
-        return NULL;
-    if (!blocks)
-        exchange->kept = *operands;
-    exchange->operands = blocks ? operands : &exchange->kept;
+    Accrue_Halo halo = exchange->halo;
     engine_enter();
-    const bool began = exchange_begin(exchange, blocks);
-    if (began && blocks && exchange->request.pending > 0)
+    const bool began = exchange_begin(exchange, !request);
+    if (began && !request && exchange->request.pending > 0)
         request_wait(&exchange->request);
     engine_leave();
-    if (likely(began))
-        return exchange;
-    exchange_free(exchange);
-    return NULL;
-}
-
-OUT_OF_LINE static int exchange_refuse(Accrue_Halo halo, struct operands *operands,
-                                       const char *call)
-{
-    operands_release(operands);
-    return halo_raise(halo, call, error_no_memory("an exchange"));
-}
-
-int exchange_run(Accrue_Halo halo, struct operands *operands, const char *call)
-{
-    struct exchange *exchange = exchange_launch(halo, operands, true);
-    if (unlikely(!exchange))
-        return exchange_refuse(halo, operands, call);
-    return exchange_finish(&exchange->request, call, MPI_STATUS_IGNORE);
-}
-
-int exchange_start(Accrue_Halo halo, struct operands *operands, const char *call,
-                   Accrue_Request *request)
-{
-    struct exchange *exchange = exchange_launch(halo, operands, false);
-    if (unlikely(!exchange))
-        return exchange_refuse(halo, operands, call);
+    if (unlikely(!began)) {
+        exchange_free(exchange);
+        return halo_raise(halo, call, error_no_memory("an exchange"));
+    }
+    if (!request)
+        return exchange_finish(&exchange->request, call, MPI_STATUS_IGNORE);
     *request = &exchange->request;
     return MPI_SUCCESS;
 }

@@ -1,51 +1,115 @@
 /* Lists and schedules for shared points.
  *
- * With a point's copies c0, c1, ... in order of rank and index, each must end as
- * ((c0 op c1) op c2) op ... Every rank computes that for itself, in its first copy, the point's
- * head, and then copies the head to its others. Points are of three kinds:
+ * Each rank first folds its own copies of a point, in order of index. With the ranks' subtotals s0,
+ * s1, ... in order of rank, every copy must end as ((s0 op s1) op s2) op ... Each rank computes
+ * that for itself. Points are of three kinds:
  *
- *   inner    all copies are here. The others are folded into the head.
- *   pair     two copies, on two ranks. Each side just reduces the other's into its own, the
- *            higher with its operands swapped. That takes no buffer and no order among
- *            neighbours, and most of a boundary is like this.
- *   general  the rest. c0 replaces the head unless it is the head, and the others are folded in
- *            rank by rank, this rank's own from a snapshot.
+ *   inner    all copies are here. They are grouped by their number, and summed in one pass.
+ *   pair     on two ranks. Each side just reduces the other's subtotal into its own, the higher
+ *            with its operands swapped. That takes no buffer and no order among neighbours, and
+ *            most of a boundary is like this.
+ *   general  on more. s0 replaces this rank's subtotal unless it is that, and the others are folded
+ *            in rank by rank, this rank's own from a snapshot.
  *
- * A message is its pairs, then its copies that are some point's c0, then the rest. With two
- * arrays, the entries are first copied from one to the other. */
+ * A message is its pairs, then the subtotals that are some point's s0, then the rest. */
 #include "halo/plan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* The lists of this rank alone come first, then those of each neighbour. */
-enum {
-    ENTRIES,
-    INNER_HEADS,
-    INNER_OTHERS,
-    OWN_COPIES,
-    OWN_HEADS,
-    SPREAD_HEADS,
-    SPREAD_OTHERS,
-    OWN_LISTS
-};
+enum { OWN_AGAIN = FOLD_LOCAL_LISTS, OWN_LISTS };
 enum { PAIRS, FIRSTS_OUT, REST_OUT, FIRSTS_IN, REST_IN, NEIGHBOUR_LISTS };
 
-enum { LOCAL_STEPS = 5, OWN_STRETCHES = 10, NEIGHBOUR_STRETCHES = 8 };
+enum { LOCAL_STEPS = 2, OWN_STRETCHES = 6, NEIGHBOUR_STRETCHES = 8 };
+
+/* Inner points are taken this many at a time, whatever their number of copies, so that the array
+   passes through the cache once. */
+enum { TILE_POINTS = 2048 };
 
 struct fold {
     int self;
+    struct points *points;
     int *neighbours; /* in rank order */
     int nneighbours;
+    bool has_slots;
     int64_t *ends; /* of each list in `indices`, so far */
     int *indices;  /* NULL while the lists are only being measured */
 };
 
-/* One point's copies, and which of them are this rank's. */
-struct point {
-    const struct tuple *copies, *end;
-    const struct tuple *own, *own_end;
-};
+int points_reserve(struct points *points, int64_t copies)
+{
+    points->starts = malloc((size_t)(copies / 2 + 1) * sizeof *points->starts);
+    points->indices = malloc((size_t)(copies + 1) * sizeof *points->indices);
+    if (!points->starts || !points->indices)
+        return error_no_memory("a halo's points");
+    points->starts[0] = 0;
+    return MPI_SUCCESS;
+}
+
+void points_free(struct points *points)
+{
+    free(points->starts);
+    free(points->indices);
+    tuples_free(&points->sharers);
+}
+
+/* ---- Inner points ---- */
+
+/* Sorted by the number of copies, with a group's index as the value. */
+static int inner_add_tile(struct plan *plan, const struct points *points, const struct tuples *tile,
+                          int **next)
+{
+    for (int64_t first = 0, end = 0; first < tile->count; first = end) {
+        end = tuples_run_end(tile, first, TUPLE_KEY);
+        if ((plan->ninner & (plan->ninner - 1)) == 0) {
+            struct groups *grown =
+                realloc(plan->inner, (2 * (size_t)plan->ninner + 1) * sizeof *grown);
+            if (!grown)
+                return error_no_memory("a halo's lists");
+            plan->inner = grown;
+        }
+        const struct groups groups = {(int)(end - first), (int)tile->items[first].key, *next};
+        for (int64_t i = 0; i < groups.count; i++) {
+            const int *copies = points->indices + points->starts[tile->items[first + i].value];
+            for (int64_t j = 0; j < groups.copies; j++)
+                (*next)[j * groups.count + i] = copies[j];
+        }
+        *next += (int64_t)groups.count * groups.copies;
+        plan->inner[plan->ninner++] = groups;
+    }
+    return MPI_SUCCESS;
+}
+
+static int inner_make(struct plan *plan, const struct points *points)
+{
+    if (points->ngroups == 0)
+        return MPI_SUCCESS;
+    bool *is_shared = calloc((size_t)points->ngroups, sizeof *is_shared);
+    int *next = plan->inner_indices =
+        malloc((size_t)points->starts[points->ngroups] * sizeof *next);
+    int code = is_shared && next ? MPI_SUCCESS : error_no_memory("a halo's lists");
+    for (int64_t i = 0; i < points->sharers.count && is_shared; i++)
+        if (points->sharers.items[i].value < 0)
+            is_shared[~points->sharers.items[i].value] = true;
+    struct tuples tile = {0};
+    for (int group = 0; group < points->ngroups && code == MPI_SUCCESS;) {
+        for (tile.count = 0;
+             group < points->ngroups && tile.count < TILE_POINTS && code == MPI_SUCCESS; group++)
+            if (!is_shared[group])
+                code =
+                    tuples_add(&tile, points->starts[group + 1] - points->starts[group], 0, group);
+        if (code == MPI_SUCCESS)
+            code = tuples_sort(&tile, TUPLE_KEY);
+        if (code == MPI_SUCCESS)
+            code = inner_add_tile(plan, points, &tile, &next);
+    }
+    tuples_free(&tile);
+    free(is_shared);
+    return code;
+}
+
+/* ---- The boundary ---- */
 
 /* Where `rank` is among the neighbours, or would go. */
 static int fold_find(const struct fold *fold, int rank)
@@ -61,11 +125,13 @@ static int fold_find(const struct fold *fold, int rank)
     return low;
 }
 
-static int fold_find_neighbours(struct fold *fold, const struct tuples *copies)
+static int fold_find_neighbours(struct fold *fold)
 {
-    for (int64_t i = 0; i < copies->count; i++) {
-        const int rank = copies->items[i].rank, at = fold_find(fold, rank);
-        if (rank == fold->self || (at < fold->nneighbours && fold->neighbours[at] == rank))
+    const struct tuples *sharers = &fold->points->sharers;
+    for (int64_t i = 0; i < sharers->count; i++) {
+        const int rank = sharers->items[i].rank, at = fold_find(fold, rank);
+        fold->has_slots |= sharers->items[i].value < 0;
+        if (at < fold->nneighbours && fold->neighbours[at] == rank)
             continue;
         int *ranks = realloc(fold->neighbours, ((size_t)fold->nneighbours + 1) * sizeof *ranks);
         if (!ranks)
@@ -82,72 +148,63 @@ static int neighbour_list(int neighbour, int which)
     return OWN_LISTS + neighbour * NEIGHBOUR_LISTS + which;
 }
 
-static void fold_add(struct fold *fold, int list, const struct tuple *entry)
+static void fold_add(struct fold *fold, int list, int index)
 {
     if (fold->indices)
-        fold->indices[fold->ends[list]] = entry->value;
+        fold->indices[fold->ends[list]] = index;
     fold->ends[list]++;
 }
 
-/* Adds this rank's copies from `first` on to one list, and the head as often to another. */
-static void fold_add_own(struct fold *fold, const struct point *point, const struct tuple *first,
-                         int copies_list, int heads_list)
+static void fold_add_slot(struct fold *fold, int slot, int own)
 {
-    for (const struct tuple *own = first; own < point->own_end; own++) {
-        fold_add(fold, copies_list, own);
-        fold_add(fold, heads_list, point->own);
+    const struct points *points = fold->points;
+    fold_add(fold, FOLD_SLOTS, slot);
+    fold_add(fold, FOLD_FIRSTS, own >= 0 ? own : points->indices[points->starts[~own]]);
+    for (int i = own >= 0 ? 0 : points->starts[~own] + 1; own < 0 && i < points->starts[~own + 1];
+         i++) {
+        fold_add(fold, FOLD_LATERS, points->indices[i]);
+        fold_add(fold, FOLD_LATER_SLOTS, slot);
     }
 }
 
-static void fold_add_general(struct fold *fold, const struct point *point)
+/* `place` is where this rank's subtotal lies. */
+static void fold_add_general(struct fold *fold, const struct tuple others[], int64_t count,
+                             int place)
 {
-    const struct tuple *first = point->copies;
-    for (const struct tuple *copy = first; copy < point->end; copy++) {
-        if (copy->rank == fold->self)
-            continue;
-        const int neighbour = fold_find(fold, copy->rank);
-        fold_add(fold, neighbour_list(neighbour, copy == first ? FIRSTS_IN : REST_IN), point->own);
-        if (copy > first && copy[-1].rank == copy->rank)
-            continue;
-        for (const struct tuple *own = point->own; own < point->own_end; own++)
-            fold_add(fold, neighbour_list(neighbour, own == first ? FIRSTS_OUT : REST_OUT), own);
+    const bool is_first = fold->self < others[0].rank;
+    for (int64_t i = 0; i < count; i++) {
+        const int neighbour = fold_find(fold, others[i].rank);
+        fold_add(fold, neighbour_list(neighbour, i == 0 && !is_first ? FIRSTS_IN : REST_IN), place);
+        fold_add(fold, neighbour_list(neighbour, is_first ? FIRSTS_OUT : REST_OUT), place);
     }
-    fold_add_own(fold, point, point->own == first ? first + 1 : point->own, OWN_COPIES, OWN_HEADS);
-    fold_add_own(fold, point, point->own + 1, SPREAD_OTHERS, SPREAD_HEADS);
+    if (!is_first)
+        fold_add(fold, OWN_AGAIN, place);
 }
 
-static void fold_add_point(struct fold *fold, const struct tuple *copies, const struct tuple *end)
+static void fold_add_points(struct fold *fold)
 {
-    struct point point = {copies, end, copies, end};
-    while (point.own->rank != fold->self)
-        point.own++;
-    while (point.own_end[-1].rank != fold->self)
-        point.own_end--;
-    if (point.own == copies && point.own_end == end) {
-        fold_add_own(fold, &point, copies + 1, INNER_OTHERS, INNER_HEADS);
-    } else if (end - copies == 2) {
-        const int other = copies[point.own == copies ? 1 : 0].rank;
-        fold_add(fold, neighbour_list(fold_find(fold, other), PAIRS), point.own);
-    } else {
-        fold_add_general(fold, &point);
-    }
-}
-
-static void fold_add_points(struct fold *fold, const struct tuples *copies)
-{
-    for (int64_t first = 0, end = 0; first < copies->count; first = end) {
-        end = tuples_run_end(copies, first, TUPLE_KEY);
-        fold_add_point(fold, copies->items + first, copies->items + end);
+    const struct tuples *sharers = &fold->points->sharers;
+    int slot = 0;
+    for (int64_t first = 0, end = 0; first < sharers->count; first = end, slot++) {
+        const struct tuple *others = &sharers->items[first];
+        const int place = fold->has_slots ? slot : others->value;
+        end = tuples_run_end(sharers, first, TUPLE_KEY);
+        if (fold->has_slots)
+            fold_add_slot(fold, slot, others->value);
+        if (end - first == 1)
+            fold_add(fold, neighbour_list(fold_find(fold, others->rank), PAIRS), place);
+        else
+            fold_add_general(fold, others, end - first, place);
     }
 }
 
 /* Goes through the points twice: to measure the lists, and to fill them. */
-static int fold_make_lists(struct fold *fold, const struct tuples *copies, struct plan *plan)
+static int fold_make_lists(struct fold *fold, struct plan *plan)
 {
     fold->ends = calloc((size_t)plan->nlists, sizeof *fold->ends);
     if (!fold->ends)
         return error_no_memory("a halo's lists");
-    fold_add_points(fold, copies);
+    fold_add_points(fold);
     int64_t total = 0;
     for (int list = 0; list < plan->nlists; list++) {
         total += fold->ends[list];
@@ -156,7 +213,7 @@ static int fold_make_lists(struct fold *fold, const struct tuples *copies, struc
     fold->indices = malloc((size_t)(total + 1) * sizeof *fold->indices);
     if (!fold->indices)
         return error_no_memory("a halo's lists");
-    fold_add_points(fold, copies);
+    fold_add_points(fold);
     for (int list = 0; list < plan->nlists; list++) {
         const int64_t first = list > 0 ? fold->ends[list - 1] : 0;
         TRY(index_list_set(&plan->lists[list], fold->indices + first, fold->ends[list] - first));
@@ -185,16 +242,18 @@ static void draft_add_step(const struct draft *draft, const struct step *step)
         draft->schedule->steps[draft->schedule->nsteps++] = *step;
 }
 
-static void draft_add_local_step(const struct draft *draft, int from, int into, enum action action)
+static void draft_add_spread(const struct draft *draft)
 {
-    struct step step = {.rank = STEP_LOCAL, .late = from != ENTRIES, .follows = FOLLOWS_NOTHING};
-    draft_extend(draft, &step.from, from, ACTION_REDUCE);
-    draft_extend(draft, &step.into, into, action);
+    struct step step = {.rank = STEP_LOCAL, .spreads = true, .follows = FOLLOWS_NOTHING};
+    draft_extend(draft, &step.from, FOLD_SLOTS, ACTION_REDUCE);
+    draft_extend(draft, &step.from, FOLD_LATER_SLOTS, ACTION_REDUCE);
+    draft_extend(draft, &step.into, FOLD_FIRSTS, ACTION_STORE);
+    draft_extend(draft, &step.into, FOLD_LATERS, ACTION_STORE);
     draft_add_step(draft, &step);
 }
 
-/* Without a mirror a pair is like any other point: the higher rank stores the lower's copy, then
-   folds its own in. */
+/* Without a mirror a pair is like any other point: the higher rank stores the lower's subtotal,
+   then folds its own in. */
 static void draft_add_own_step(const struct draft *draft, int lower_neighbours)
 {
     struct step step = {.rank = STEP_LOCAL, .follows = FOLLOWS_NOTHING};
@@ -202,7 +261,7 @@ static void draft_add_own_step(const struct draft *draft, int lower_neighbours)
     for (int side = 0; side < 2; side++) {
         for (int i = 0; i < lower_neighbours && !draft->mirrored; i++)
             draft_extend(draft, slices[side], neighbour_list(i, PAIRS), ACTION_REDUCE);
-        draft_extend(draft, slices[side], side == 0 ? OWN_COPIES : OWN_HEADS, ACTION_REDUCE);
+        draft_extend(draft, slices[side], OWN_AGAIN, ACTION_REDUCE);
     }
     draft_add_step(draft, &step);
 }
@@ -230,29 +289,25 @@ static void fold_schedule(const struct fold *fold, struct plan *plan, int which)
     const struct draft draft = {fold, plan->lists, &plan->schedules[which],
                                 which == SCHEDULE_MIRRORED};
     const int lower = fold_find(fold, fold->self);
-    draft_add_local_step(&draft, ENTRIES, ENTRIES, ACTION_STORE);
-    draft.schedule->copy_steps = draft.schedule->nsteps;
-    draft_add_local_step(&draft, INNER_OTHERS, INNER_HEADS, ACTION_REDUCE);
-    draft_add_local_step(&draft, INNER_HEADS, INNER_OTHERS, ACTION_STORE);
     for (int i = 0; i < lower; i++)
         draft_add_neighbour(&draft, i);
     draft_add_own_step(&draft, lower);
     for (int i = lower; i < fold->nneighbours; i++)
         draft_add_neighbour(&draft, i);
-    draft_add_local_step(&draft, SPREAD_HEADS, SPREAD_OTHERS, ACTION_STORE);
+    draft_add_spread(&draft);
 }
 
-static int fold_plan(struct fold *fold, struct tuples *copies, struct index_list *entries,
-                     struct plan *plan)
+static int fold_plan(struct fold *fold, struct index_list *entries, struct plan *plan)
 {
-    TRY(tuples_sort(copies, TUPLE_KEY));
-    TRY(fold_find_neighbours(fold, copies));
+    TRY(tuples_sort(&fold->points->sharers, TUPLE_KEY));
+    TRY(fold_find_neighbours(fold));
     const int64_t count = fold->nneighbours;
     TRY(plan_init(plan, PLAN_FOLD, OWN_LISTS + count * NEIGHBOUR_LISTS, LOCAL_STEPS + count,
                   OWN_STRETCHES + count * NEIGHBOUR_STRETCHES));
-    TRY(fold_make_lists(fold, copies, plan));
-    const struct index_list unused = plan->lists[ENTRIES];
-    plan->lists[ENTRIES] = *entries;
+    TRY(fold_make_lists(fold, plan));
+    TRY(inner_make(plan, fold->points));
+    const struct index_list unused = plan->lists[FOLD_ENTRIES];
+    plan->lists[FOLD_ENTRIES] = *entries;
     *entries = unused;
     for (int which = 0; which < SCHEDULES; which++)
         fold_schedule(fold, plan, which);
@@ -260,10 +315,10 @@ static int fold_plan(struct fold *fold, struct tuples *copies, struct index_list
     return MPI_SUCCESS;
 }
 
-int plan_from_copies(struct plan *plan, int self, struct tuples *copies, struct index_list entries)
+int plan_from_points(struct plan *plan, int self, struct points *points, struct index_list entries)
 {
-    struct fold fold = {.self = self};
-    const int code = fold_plan(&fold, copies, &entries, plan);
+    struct fold fold = {.self = self, .points = points};
+    const int code = fold_plan(&fold, &entries, plan);
     index_list_free(&entries);
     free(fold.neighbours);
     free(fold.ends);

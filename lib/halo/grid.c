@@ -1,189 +1,11 @@
-/* Plans from blocks of a structured grid. */
-#include "engine/comm.h"
-#include "halo/exchange.h"
-#include "halo/plan.h"
-#include "halo/sparse_exchange.h"
-#include "util/base.h"
+/* Plans from blocks of a structured grid. Only the points where blocks overlap are visited. */
+#include "halo/block.h"
+#include "halo/local.h"
 
 #include <inttypes.h>
 #include <limits.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdlib.h>
-
-/* ---- Blocks of a structured grid, and how a rank finds those that overlap its own ---- */
-
-struct axis {
-    int start, size, period;
-};
-
-/* One rank's array. Axes past the user's last are one point long. */
-struct block {
-    int rank;
-    int order;
-    struct axis axes[GRID_AXES_MAX];
-};
-
-struct block_list {
-    struct block *items;
-    int64_t count;
-};
-
-/* The least offset from the start of `axis` that falls on global point `point`. It is negative or
-   past the size if the block does not hold the point. */
-static inline int64_t axis_offset(const struct axis *axis, int64_t point)
-{
-    const int64_t offset = point - axis->start;
-    if (axis->period == 0 || (offset >= 0 && offset < axis->period))
-        return offset;
-    return (offset % axis->period + axis->period) % axis->period;
-}
-
-/* Finding neighbouring blocks without any rank seeing them all. Space is cut into tiles the size
- * of an average block, and each tile has a home rank. A block goes to the homes of the tiles that
- * it touches; blocks that share a point meet at one, which introduces them. */
-
-/* The least offset into `theirs`, from `offset` on, whose point `mine` also holds. It is not less
-   than their size if there is none. */
-static int64_t axis_next_shared(const struct axis *theirs, const struct axis *mine, int64_t offset)
-{
-    const int64_t at = axis_offset(mine, theirs->start + offset);
-    if (at < 0)
-        return offset - at;
-    if (at < mine->size)
-        return offset;
-    return mine->period > 0 ? offset + mine->period - at : theirs->size;
-}
-
-static bool block_is_empty(const struct block *block)
-{
-    for (int d = 0; d < GRID_AXES_MAX; d++)
-        if (block->axes[d].size == 0)
-            return true;
-    return false;
-}
-
-static bool blocks_overlap(const struct block *a, const struct block *b)
-{
-    for (int d = 0; d < GRID_AXES_MAX; d++)
-        if (axis_next_shared(&a->axes[d], &b->axes[d], 0) >= a->axes[d].size)
-            return false;
-    return true;
-}
-
-static int tiles_choose_widths(const struct team *team, const struct block *mine,
-                               int64_t widths[GRID_AXES_MAX])
-{
-    int64_t sums[GRID_AXES_MAX + 1] = {0};
-    if (!block_is_empty(mine)) {
-        for (int d = 0; d < GRID_AXES_MAX; d++)
-            sums[d] = mine->axes[d].size;
-        sums[GRID_AXES_MAX] = 1;
-    }
-    TRY(collective_allreduce(sums, COUNT_OF(sums), MPI_INT64_T, MPI_SUM, team->comm));
-    for (int d = 0; d < GRID_AXES_MAX; d++)
-        widths[d] = sums[d] / max64(sums[GRID_AXES_MAX], 1);
-    return MPI_SUCCESS;
-}
-
-/* Extends each tile's name, in the keys of `tiles`, by every place that `axis` touches. */
-static int tiles_extend(const struct tuples *tiles, const struct axis *axis, int64_t width,
-                        struct tuples *extended)
-{
-    /* Counting from the least possible start keeps places from being negative. */
-    const struct axis whole = {.start = axis->period > 0 ? 0 : INT32_MIN, .period = axis->period};
-    const int64_t distinct = axis->period > 0 ? min64(axis->size, axis->period) : axis->size;
-    for (int64_t offset = 0; offset < distinct;) {
-        const int64_t at = axis_offset(&whole, axis->start + offset);
-        for (int64_t i = 0; i < tiles->count; i++) {
-            const uint64_t name = hash_bits((uint64_t)tiles->items[i].key, 62);
-            TRY(tuples_add(extended, (int64_t)name + at / width, 0, 0));
-        }
-        const int64_t to_next = width - at % width;
-        offset += axis->period > 0 ? min64(to_next, axis->period - at) : to_next;
-    }
-    return MPI_SUCCESS;
-}
-
-/* Labels one parcel, of the one block, for each home. */
-static int block_find_homes(const struct team *team, const struct block *mine,
-                            const int64_t widths[GRID_AXES_MAX], struct tuples *homes)
-{
-    if (block_is_empty(mine))
-        return MPI_SUCCESS;
-    TRY(tuples_add(homes, 0, 0, 0));
-    for (int d = 0; d < GRID_AXES_MAX; d++) {
-        struct tuples tiles = *homes;
-        *homes = (struct tuples){0};
-        const int code = tiles_extend(&tiles, &mine->axes[d], widths[d], homes);
-        tuples_free(&tiles);
-        TRY(code);
-    }
-    for (int64_t i = 0; i < homes->count; i++)
-        homes->items[i] = (struct tuple){0, sparse_home(team, (uint64_t)homes->items[i].key), 1};
-    TRY(tuples_sort(homes, TUPLE_RANK));
-    tuples_keep_distinct_ranks(homes);
-    return MPI_SUCCESS;
-}
-
-/* A tuple for each introduction: the rank to tell, and which of the blocks to tell it of. */
-static int home_find_overlaps(const struct block met[], int count, struct tuples *overlaps)
-{
-    for (int a = 0; a < count; a++)
-        for (int b = 0; b < count; b++)
-            if (a != b && blocks_overlap(&met[a], &met[b]))
-                TRY(tuples_add(overlaps, 0, met[a].rank, b));
-    return MPI_SUCCESS;
-}
-
-static int home_pack(const struct block met[], const struct tuples *overlaps, struct parcels *out)
-{
-    struct block *blocks = malloc((size_t)(overlaps->count + 1) * sizeof *blocks);
-    if (!blocks)
-        return error_no_memory("a grid's neighbours");
-    for (int64_t i = 0; i < overlaps->count; i++)
-        blocks[i] = met[overlaps->items[i].value];
-    out->items = blocks;
-    return tuples_label_runs(overlaps, &out->labels);
-}
-
-static int home_introduce(const struct parcels *met, struct parcels *out)
-{
-    struct tuples overlaps = {0};
-    int code = home_find_overlaps(met->items, (int)met->labels.count, &overlaps);
-    if (code == MPI_SUCCESS)
-        code = home_pack(met->items, &overlaps, out);
-    tuples_free(&overlaps);
-    return code;
-}
-
-/* Collective, as a sparse exchange is, but the error may be this rank's alone. Gives the
-   other blocks that share a point with `mine`, in any order and perhaps more than once. Free
-   their items even after an error. */
-static int block_find_neighbours(const struct team *team, int code, const struct block *mine,
-                                 struct block_list *found)
-{
-    struct tuples homes = {0};
-    struct parcels met = {0}, out = {0}, in = {0};
-    int64_t widths[GRID_AXES_MAX];
-    TRY(tiles_choose_widths(team, mine, widths));
-    if (code == MPI_SUCCESS)
-        code = block_find_homes(team, mine, widths, &homes);
-    code = sparse_exchange(team, code, &homes, mine, sizeof *mine, &met);
-    if (code == MPI_SUCCESS)
-        code = home_introduce(&met, &out);
-    code = sparse_exchange(team, code, &out.labels, out.items, sizeof *mine, &in);
-    *found = (struct block_list){.items = in.items};
-    for (int64_t i = 0; i < in.labels.count; i++)
-        found->count += in.labels.items[i].value;
-    tuples_free(&in.labels);
-    tuples_free(&homes);
-    parcels_free(&met);
-    parcels_free(&out);
-    return code;
-}
-
-/* Plans from blocks of a structured grid. Only the points where blocks overlap are visited. */
+#include <string.h>
 
 static int grid_check_shape(const struct grid *grid)
 {
@@ -221,6 +43,38 @@ static int64_t block_volume(const struct block *block)
     return entries;
 }
 
+static int block_take_box(struct block *block, const struct grid *grid)
+{
+    if (!grid->owned_start || !grid->owned_sizes)
+        return error_set(MPI_ERR_ARG, "%s is NULL",
+                         grid->owned_start ? "owned_sizes" : "owned_start");
+    bool is_empty = false;
+    memcpy(block->owned, block->axes, sizeof block->owned);
+    for (int d = 0; d < grid->ndims; d++) {
+        if (grid->owned_sizes[d] < 0)
+            return error_set(MPI_ERR_ARG, "owned_sizes[%d] is %d, which is negative", d,
+                             grid->owned_sizes[d]);
+        is_empty |= grid->owned_sizes[d] == 0;
+        block->owned[d].start = grid->owned_start[d];
+        block->owned[d].size = grid->owned_sizes[d];
+    }
+    for (int d = 0; d < grid->ndims && !is_empty; d++) {
+        const struct axis *box = &block->owned[d], *axis = &block->axes[d];
+        if (box->start < axis->start ||
+            (int64_t)box->start + box->size > (int64_t)axis->start + axis->size)
+            return error_set(MPI_ERR_ARG,
+                             "owned_start[%d] is %d and owned_sizes[%d] is %d, which leaves the "
+                             "block's %d points from %d",
+                             d, box->start, d, box->size, axis->size, axis->start);
+        if (axis->period > 0 && box->size > axis->period)
+            return error_set(
+                MPI_ERR_ARG,
+                "owned_sizes[%d] is %d, so the owned box overlaps itself in a period of %d", d,
+                box->size, axis->period);
+    }
+    return MPI_SUCCESS;
+}
+
 static int block_from_grid(const struct grid *grid, struct block *block)
 {
     TRY(grid_check_shape(grid));
@@ -235,7 +89,8 @@ static int block_from_grid(const struct grid *grid, struct block *block)
                              grid->periods[d]);
         block->axes[d] = (struct axis){grid->start[d], grid->sizes[d], grid->periods[d]};
     }
-    return block_check_volume(block);
+    TRY(block_check_volume(block));
+    return grid->has_owners ? block_take_box(block, grid) : MPI_SUCCESS;
 }
 
 /* The least and the greatest of some numbers over all ranks. */
@@ -293,12 +148,6 @@ static int extremes_check(const struct extremes *extremes)
     return MPI_SUCCESS;
 }
 
-/* Level 0 is the axis that varies slowest in memory. */
-static int block_axis_at(const struct block *block, int level)
-{
-    return block->order == MPI_ORDER_C ? level : GRID_AXES_MAX - 1 - level;
-}
-
 /* Some block holds a point twice along the axis. */
 static bool axis_meets_itself(const struct extremes *extremes, int d)
 {
@@ -341,14 +190,14 @@ static int block_take_periodic(struct block *mine, const struct extremes *extrem
     return MPI_SUCCESS;
 }
 
-static int periodic_find_shared(struct periodic_axes *periodic, const struct tuples *copies,
-                                int self)
+/* With periodic axes, no point has two copies here. */
+static int periodic_find_shared(struct periodic_axes *periodic, const struct tuples *sharers)
 {
     struct tuples shared = {0};
     int code = MPI_SUCCESS;
-    for (int64_t i = 0; i < copies->count && code == MPI_SUCCESS; i++)
-        if (copies->items[i].rank == self)
-            code = tuples_add(&shared, copies->items[i].value, 0, 0);
+    for (int64_t i = 0; i < sharers->count && code == MPI_SUCCESS;
+         i = tuples_run_end(sharers, i, TUPLE_KEY))
+        code = tuples_add(&shared, sharers->items[i].value, 0, 0);
     if (code == MPI_SUCCESS)
         code = tuples_sort(&shared, TUPLE_KEY);
     if (code == MPI_SUCCESS)
@@ -400,60 +249,63 @@ static int walk_level(const struct walk *walk, int level, int64_t head, int64_t 
     return MPI_SUCCESS;
 }
 
-/* `order` has a tuple for each block, by rank: its place in `others`, or -1 for mine. */
-static int blocks_put_in_order(const struct block *mine, const struct block_list *others,
-                               struct tuples *order)
+/* `seen` is one point's copies in order, without my first, which is their key. */
+static int points_add(struct points *points, const struct tuple seen[], int64_t count, int self)
 {
-    TRY(tuples_add(order, -1, mine->rank, 0));
-    for (int64_t i = 0; i < others->count; i++)
-        TRY(tuples_add(order, i, others->items[i].rank, 0));
-    TRY(tuples_sort(order, TUPLE_RANK));
-    tuples_keep_distinct_ranks(order);
+    const struct tuple head = {.rank = self, .value = (int)seen[0].key};
+    const int64_t name = fold_point_name(seen[0].rank < self ? &seen[0] : &head);
+    const int start = points->starts[points->ngroups];
+    int end = start + 1, own = head.value;
+    points->indices[start] = head.value;
+    for (int64_t i = 0; i < count; i++)
+        if (seen[i].rank == self)
+            points->indices[end++] = seen[i].value;
+    if (end - start > 1) {
+        own = ~points->ngroups;
+        points->starts[++points->ngroups] = end;
+    }
+    for (int64_t i = 0; i < count; i++)
+        if (seen[i].rank != self && (i == 0 || seen[i].rank != seen[i - 1].rank))
+            TRY(tuples_add(&points->sharers, name, seen[i].rank, own));
     return MPI_SUCCESS;
 }
 
-static int blocks_walk(const struct block *mine, const struct block_list *others,
-                       struct tuples *copies)
+static int blocks_find_points(const struct block *mine, const struct block_list *blocks,
+                              struct points *points)
 {
-    struct tuples order = {0};
+    struct tuples seen = {0};
     struct walk walk;
-    walk_init(&walk, mine, copies);
-    int code = blocks_put_in_order(mine, others, &order);
-    for (int64_t i = 0; i < order.count && code == MPI_SUCCESS; i++) {
-        walk.theirs = order.items[i].key < 0 ? mine : &others->items[order.items[i].key];
-        code = walk_level(&walk, 0, 0, 0, walk.theirs == mine);
+    int code = MPI_SUCCESS;
+    walk_init(&walk, mine, &seen);
+    for (int64_t i = 0; i < blocks->count && !block_is_empty(mine) && code == MPI_SUCCESS; i++) {
+        walk.theirs = &blocks->items[i];
+        code = walk_level(&walk, 0, 0, 0, walk.theirs->rank == mine->rank);
     }
-    tuples_free(&order);
+    if (code == MPI_SUCCESS)
+        code = tuples_sort(&seen, TUPLE_KEY);
+    if (code == MPI_SUCCESS)
+        code = points_reserve(points, 2 * seen.count);
+    for (int64_t first = 0, end = 0; first < seen.count && code == MPI_SUCCESS; first = end) {
+        end = tuples_run_end(&seen, first, TUPLE_KEY);
+        code = points_add(points, &seen.items[first], end - first, mine->rank);
+    }
+    tuples_free(&seen);
     return code;
 }
 
-/* Names one point's copies, and puts my first, which the walks left out, in its place. */
-static int point_complete(const struct tuple seen[], int64_t count, int self, struct tuples *copies)
+static int plan_from_blocks(struct plan *plan, const struct block *mine,
+                            const struct block_list *blocks)
 {
-    const struct tuple head = {.rank = self, .value = (int)seen[0].key};
-    int64_t lower = 0;
-    while (lower < count && seen[lower].rank < self)
-        lower++;
-    const int64_t name = fold_point_name(lower > 0 ? &seen[0] : &head);
-    for (int64_t i = 0; i <= count; i++) {
-        const struct tuple *copy = i == lower ? &head : &seen[i < lower ? i : i - 1];
-        TRY(tuples_add(copies, name, copy->rank, copy->value));
-    }
-    return MPI_SUCCESS;
-}
-
-static int blocks_list_copies(const struct block *mine, const struct block_list *others,
-                              struct tuples *copies)
-{
-    struct tuples seen = {0};
-    int code = block_is_empty(mine) ? MPI_SUCCESS : blocks_walk(mine, others, &seen);
+    struct points points = {0};
+    struct index_list entries = {0};
+    int code = blocks_find_points(mine, blocks, &points);
+    if (code == MPI_SUCCESS && plan->periodic)
+        code = periodic_find_shared(plan->periodic, &points.sharers);
     if (code == MPI_SUCCESS)
-        code = tuples_sort(&seen, TUPLE_KEY);
-    for (int64_t first = 0, end = 0; first < seen.count && code == MPI_SUCCESS; first = end) {
-        end = tuples_run_end(&seen, first, TUPLE_KEY);
-        code = point_complete(&seen.items[first], end - first, mine->rank, copies);
-    }
-    tuples_free(&seen);
+        code = index_list_set_from(&entries, 0, NULL, block_volume(mine));
+    if (code == MPI_SUCCESS)
+        code = plan_from_points(plan, mine->rank, &points, entries);
+    points_free(&points);
     return code;
 }
 
@@ -466,18 +318,13 @@ int plan_from_grid(struct plan *plan, const struct team *team, int code, struct 
     struct extremes extremes;
     TRY(extremes_find(team, grid.ndims, &mine, &extremes));
     TRY(extremes_check(&extremes));
-    code = block_take_periodic(&mine, &extremes, plan);
+    if (!grid.has_owners)
+        code = block_take_periodic(&mine, &extremes, plan);
 
-    struct block_list others = {0};
-    struct tuples copies = {0};
-    code = block_find_neighbours(team, code, &mine, &others);
+    struct block_list blocks = {0};
+    code = block_find_neighbours(team, code, &mine, &blocks);
     if (code == MPI_SUCCESS)
-        code = blocks_list_copies(&mine, &others, &copies);
-    if (code == MPI_SUCCESS && plan->periodic)
-        code = periodic_find_shared(plan->periodic, &copies, team->rank);
-    if (code == MPI_SUCCESS)
-        code = plan_from_copies(plan, team->rank, &copies, plan_range(0, block_volume(&mine)));
-    free(others.items);
-    tuples_free(&copies);
+        code = (grid.has_owners ? plan_from_owned_blocks : plan_from_blocks)(plan, &mine, &blocks);
+    free(blocks.items);
     return code;
 }

@@ -4,12 +4,12 @@
 #include "util/error.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 
 /* ---- Directed plans: one message for each send list, and one step for each receive list ---- */
 
-/* Makes room. The caller then fills in plan->ranks and plan->lists, sends first. */
-static int directed_init(struct plan *plan, enum plan_kind kind, int64_t nsends, int64_t nreceives)
+int directed_init(struct plan *plan, enum plan_kind kind, int64_t nsends, int64_t nreceives)
 {
     const int64_t nlists = nsends + nreceives;
     TRY(plan_init(plan, kind, nlists, nlists, nlists));
@@ -18,48 +18,61 @@ static int directed_init(struct plan *plan, enum plan_kind kind, int64_t nsends,
     return plan->ranks ? MPI_SUCCESS : error_no_memory("a halo's neighbours");
 }
 
-static void schedule_add_sends(struct schedule *schedule, const int ranks[], struct slice lists,
-                               int self)
+/* The lists from `first` on that make one message. */
+static struct slice message_lists(const struct plan *plan, int first, struct slice all)
 {
-    for (int list = lists.first; list < lists.first + lists.count; list++) {
+    struct slice lists = {first, 1};
+    while (plan->kind != PLAN_LISTS && first + lists.count < all.first + all.count &&
+           plan->ranks[first + lists.count] == plan->ranks[first])
+        lists.count++;
+    return lists;
+}
+
+static void schedule_add_lists(struct schedule *schedule, struct slice *slice, struct slice lists)
+{
+    for (int list = lists.first; list < lists.first + lists.count; list++)
+        schedule_extend(schedule, slice, list, ACTION_REDUCE);
+}
+
+/* The n-th message to self feeds the n-th step from self. */
+static void schedule_fill(struct schedule *schedule, const struct plan *plan, struct slice sent,
+                          struct slice received, int self)
+{
+    const int *ranks = plan->ranks;
+    struct slice lists;
+    for (int list = sent.first; list < sent.first + sent.count; list += lists.count) {
+        lists = message_lists(plan, list, sent);
         if (ranks[list] == self || ranks[list] == MPI_PROC_NULL)
             continue;
         struct message *send = &schedule->sends[schedule->nsends++];
         send->rank = ranks[list];
-        schedule_extend(schedule, &send->from, list, ACTION_REDUCE);
+        schedule_add_lists(schedule, &send->from, lists);
     }
-}
-
-/* `sent` is where the lists that are sent begin: the n-th to self feeds the n-th from self. */
-static void schedule_add_steps(struct schedule *schedule, const int ranks[], struct slice lists,
-                               int self, int sent)
-{
-    for (int list = lists.first; list < lists.first + lists.count; list++) {
+    for (int list = received.first, own = sent.first; list < received.first + received.count;
+         list += lists.count) {
+        lists = message_lists(plan, list, received);
         if (ranks[list] == MPI_PROC_NULL)
             continue;
         struct step *step = &schedule->steps[schedule->nsteps++];
         *step = (struct step){.rank = ranks[list], .follows = FOLLOWS_NOTHING};
-        schedule_extend(schedule, &step->into, list, ACTION_REDUCE);
+        schedule_add_lists(schedule, &step->into, lists);
         if (ranks[list] != self)
             continue;
-        while (ranks[sent] != self)
-            sent++;
+        while (ranks[own] != self)
+            own++;
         step->rank = STEP_LOCAL;
-        schedule_extend(schedule, &step->from, sent++, ACTION_REDUCE);
+        schedule_add_lists(schedule, &step->from, (struct slice){own, lists.count});
+        own += lists.count;
     }
 }
 
-/* Builds both schedules. `self` must have as many send lists as receive lists. */
-static void directed_schedule(struct plan *plan, int self)
+/* `self` must have as many send lists as receive lists. */
+void directed_schedule(struct plan *plan, int self)
 {
     const struct slice sends = {0, plan->nsend_lists};
     const struct slice receives = {sends.count, plan->nlists - sends.count};
-    struct schedule *forward = &plan->schedules[SCHEDULE_FORWARD];
-    struct schedule *reverse = &plan->schedules[SCHEDULE_REVERSE];
-    schedule_add_sends(forward, plan->ranks, sends, self);
-    schedule_add_steps(forward, plan->ranks, receives, self, sends.first);
-    schedule_add_sends(reverse, plan->ranks, receives, self);
-    schedule_add_steps(reverse, plan->ranks, sends, self, receives.first);
+    schedule_fill(&plan->schedules[SCHEDULE_FORWARD], plan, sends, receives, self);
+    schedule_fill(&plan->schedules[SCHEDULE_REVERSE], plan, receives, sends, self);
     plan_bound_overlap(plan);
 }
 
@@ -126,17 +139,45 @@ static int plan_copy_lists(const struct plan *plan, const struct side sides[SIDE
     return MPI_SUCCESS;
 }
 
-int plan_set_lists(struct plan *plan, const struct side sides[SIDES])
+static int plan_reserve_spares(struct plan *plan)
 {
     if (!plan->spare_lists)
         plan->spare_lists = calloc((size_t)plan->nlists + 1, sizeof *plan->spare_lists);
+    return plan->spare_lists ? MPI_SUCCESS : error_no_memory("a halo's lists");
+}
+
+int plan_set_lists(struct plan *plan, const struct side sides[SIDES])
+{
+    TRY(plan_reserve_spares(plan));
     struct index_list *lists = plan->spare_lists;
-    if (!lists)
-        return error_no_memory("a halo's lists");
     TRY(plan_copy_lists(plan, sides, lists));
     plan->spare_lists = plan->lists;
     plan->lists = lists;
-    plan_bound_overlap(plan);
+    plan->has_new_lists = true;
+    return MPI_SUCCESS;
+}
+
+int plan_set_list(struct plan *plan, int side, int k, int count, int first, const int indices[])
+{
+    const int nlists = side == SIDE_SEND ? plan->nsend_lists : plan->nlists - plan->nsend_lists;
+    if (k < 0 || k >= nlists)
+        return error_set(MPI_ERR_ARG, "k is %d, but the halo's %s is %d", k, NAMES[side].count,
+                         nlists);
+    if (count < 0)
+        return error_set(MPI_ERR_COUNT, "count is %d, which is negative", count);
+    TRY(plan_reserve_spares(plan));
+    const int at = side == SIDE_SEND ? k : plan->nsend_lists + k;
+    struct index_list *made = &plan->spare_lists[at];
+    TRY(index_list_set_from(made, first, indices, plan->ranks[at] == MPI_PROC_NULL ? 0 : count));
+    if (made->count > 0 && (made->min < 0 || made->max > INT_MAX))
+        return error_set(MPI_ERR_ARG,
+                         "first is %d, and the list then has the index %" PRId64 ", which is %s",
+                         first, made->min < 0 ? made->min : made->max,
+                         made->min < 0 ? "negative" : "more than an int holds");
+    const struct index_list old = plan->lists[at];
+    plan->lists[at] = *made;
+    *made = old;
+    plan->has_new_lists = true;
     return MPI_SUCCESS;
 }
 
@@ -304,18 +345,16 @@ static int plan_take_parcels(struct plan *plan, int first, const struct tuples *
     for (int i = 0; i < labels->count; i++) {
         const struct tuple *label = &labels->items[i];
         plan->ranks[first + i] = label->rank;
-        if (indices)
-            TRY(index_list_set(&plan->lists[first + i], indices + label->key, label->value));
-        else
-            plan->lists[first + i] = plan_range(label->key, label->value);
+        TRY(index_list_set_from(&plan->lists[first + i], indices ? 0 : (int)label->key,
+                                indices ? indices + label->key : NULL, label->value));
     }
     return MPI_SUCCESS;
 }
 
-static int plan_take_ghosts(struct plan *plan, const struct grouping *mine,
+static int plan_take_ghosts(struct plan *plan, enum plan_kind kind, const struct grouping *mine,
                             const struct parcels *theirs, int self)
 {
-    TRY(directed_init(plan, PLAN_GHOSTS, mine->labels.count, theirs->labels.count));
+    TRY(directed_init(plan, kind, mine->labels.count, theirs->labels.count));
     TRY(plan_take_parcels(plan, 0, &mine->labels, mine->entries));
     TRY(plan_take_parcels(plan, plan->nsend_lists, &theirs->labels, theirs->items));
     directed_schedule(plan, self);
@@ -330,7 +369,8 @@ int plan_from_ghosts(struct plan *plan, const struct team *team, int code, struc
         code = grouping_init(&mine, &ghosts, team->size);
     code = sparse_exchange(team, code, &mine.labels, mine.owner_indices, sizeof(int), &theirs);
     if (code == MPI_SUCCESS)
-        code = plan_take_ghosts(plan, &mine, &theirs, team->rank);
+        code = plan_take_ghosts(plan, ghosts.own_nothing ? PLAN_OWNED : PLAN_GHOSTS, &mine, &theirs,
+                                team->rank);
     parcels_free(&theirs);
     tuples_free(&mine.labels);
     free(mine.storage);

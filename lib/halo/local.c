@@ -1,6 +1,7 @@
-/* Folding a block's opposite faces into each other, in place or in a shadow. */
+/* Folding a rank's own copies of its points, in place or in a shadow. */
+#include "halo/local.h"
+
 #include "data/sink.h"
-#include "halo/exchange.h"
 #include "util/pool.h"
 
 #include <stdlib.h>
@@ -47,74 +48,119 @@ int periodic_set_shared(struct periodic_axes *periodic, const struct tuples *sha
     return code;
 }
 
-static int view_reduce(struct view from, struct view into, const struct reducer *reducer)
+static int lists_reduce(const struct field *field, char *from, const struct index_list *sources,
+                        char *into, const struct index_list *targets, enum action action)
 {
-    const struct sink_part part = {into, reducer};
+    const struct view view = view_of_list(from, field->layout, sources);
+    const struct sink_part part = {view_of_list(into, field->layout, targets),
+                                   &field->reducers[action]};
     struct sink sink;
     sink_init(&sink, &part, 1);
-    sink_put_view(&sink, 0, &from, true);
+    sink_put_view(&sink, 0, &view, true);
     sink_finish(&sink, sink.capacity, true);
     sink_clear(&sink);
     return sink.error;
 }
 
-static int face_fold(void *array, const struct index_list *face, int64_t distance,
-                     const struct operands *operands)
+static int face_fold(const struct field *field, char *array, const struct index_list *face,
+                     int64_t distance)
 {
-    const struct reducer *reducer = &operands->reducers[ACTION_REDUCE];
-    const struct view lower = view_of_list(array, operands->layout, face);
-    struct view upper = lower;
-    upper.base = address_add(lower.base, distance * lower.layout->extent);
-    if (operands->schedule == SCHEDULE_ANY_OP) {
-        TRY(view_reduce(upper, lower, reducer));
-        return view_reduce(lower, upper, &operands->reducers[ACTION_STORE]);
+    const struct reducer *reducer = &field->reducers[ACTION_REDUCE];
+    const int64_t bytes = distance * field->layout->extent;
+    if (!reducer_has_mirror(reducer)) {
+        TRY(lists_reduce(field, address_add(array, bytes), face, array, face, ACTION_REDUCE));
+        return lists_reduce(field, array, face, address_add(array, bytes), face, ACTION_STORE);
     }
     struct shape levels[BOX_AXES];
-    shape_fold(view_shape(&lower, lower.layout->shape, levels), lower.base, upper.base,
-               reducer->kernel);
+    const struct view lower = view_of_list(array, field->layout, face);
+    shape_fold(view_shape(&lower, lower.layout->shape, levels), lower.base,
+               address_add(lower.base, bytes), reducer->kernel);
     return MPI_SUCCESS;
 }
 
-int periodic_fold(const struct periodic_axes *periodic, const struct operands *operands)
+int periodic_fold(const struct periodic_axes *periodic, const struct field *field)
 {
-    for (int f = 0; f < operands->nfields; f++)
-        for (const struct periodic_axis *axis = periodic->axes;
-             axis < periodic->axes + periodic->count; axis++)
-            TRY(face_fold(operands->into[f], &axis->face, axis->distance, operands));
+    for (int i = 0; i < periodic->count; i++)
+        TRY(face_fold(field, field->into, &periodic->axes[i].face, periodic->axes[i].distance));
     return MPI_SUCCESS;
 }
 
-bool shadow_reserve(struct shadow *shadow, const struct periodic_axes *periodic,
-                    const struct operands *operands)
+/* For any op and layout: into the first copies, and then back. */
+OUT_OF_LINE static int groups_fold_by_lists(const struct groups *groups, const struct field *field)
 {
-    const struct bounds indices = {periodic->shared.min, periodic->shared.max};
-    const struct bounds used = array_bounds(NULL, operands->layout, indices);
-    const int64_t table = (2 * (int64_t)operands->nfields + 1) * (int64_t)sizeof(void *);
-    const int64_t each = periodic->shared.count > 0 ? used.max - used.min + CACHE_LINE : 0;
-    shadow->fields = (void **)pool_get(&call_pool, table + each * operands->nfields);
-    if (!shadow->fields)
-        return false;
-    shadow->into = shadow->fields + operands->nfields;
-    for (int f = 0; f < operands->nfields; f++) {
-        shadow->into[f] = operands->into[f];
+    struct index_list firsts, others;
+    index_list_borrow(&firsts, groups->indices, groups->count);
+    for (int64_t j = 1; j < groups->copies; j++) {
+        index_list_borrow(&others, groups->indices + j * groups->count, groups->count);
+        TRY(lists_reduce(field, field->into, &others, field->into, &firsts, ACTION_REDUCE));
+    }
+    for (int64_t j = 1; j < groups->copies; j++) {
+        index_list_borrow(&others, groups->indices + j * groups->count, groups->count);
+        TRY(lists_reduce(field, field->into, &firsts, field->into, &others, ACTION_STORE));
+    }
+    return MPI_SUCCESS;
+}
+
+int inner_fold(const struct plan *plan, const struct field fields[], int nfields)
+{
+    for (int i = 0; i < plan->ninner; i++) {
+        for (const struct field *field = fields; field < fields + nfields; field++) {
+            const struct reducer *reducer = &field->reducers[ACTION_REDUCE];
+            const struct shape *entry = field->layout->shape;
+            if (reducer->needs_mpi || !reducer->kernel->total || entry->kind != SHAPE_BLOCK ||
+                !reducer->kernel->total(address_add(field->into, entry->offset), &plan->inner[i],
+                                        field->layout->extent, entry->size))
+                TRY(groups_fold_by_lists(&plan->inner[i], field));
+        }
+    }
+    return MPI_SUCCESS;
+}
+
+/* Relative to the array. */
+static struct bounds shadow_bounds(const struct plan *plan, const struct field *field)
+{
+    const struct index_list *held =
+        plan->periodic ? &plan->periodic->shared : &plan->lists[FOLD_SLOTS];
+    return held->count > 0
+               ? array_bounds(NULL, field->layout, (struct bounds){held->min, held->max})
+               : (struct bounds){0, 0};
+}
+
+char *shadows_reserve(const struct plan *plan, struct field fields[], int nfields)
+{
+    int64_t bytes = 0;
+    for (int f = 0; f < nfields; f++) {
+        const struct bounds used = shadow_bounds(plan, &fields[f]);
+        bytes += used.max - used.min + CACHE_LINE;
+    }
+    char *block = pool_get(&call_pool, bytes), *next = block;
+    for (int f = 0; block && f < nfields; f++) {
         /* Aligned as the user's array is, for the sake of a user op. */
-        const char *base = address_add((char *)shadow->fields, table + f * each - used.min);
-        const uintptr_t skew = ((uintptr_t)operands->from[f] - (uintptr_t)base) % CACHE_LINE;
-        shadow->fields[f] = address_add(base, (int64_t)skew);
+        const struct bounds used = shadow_bounds(plan, &fields[f]);
+        const char *base = address_add(next, -used.min);
+        fields[f].sent = address_add(
+            base, (int64_t)(((uintptr_t)fields[f].from - (uintptr_t)base) % CACHE_LINE));
+        if (!plan->periodic)
+            fields[f].work = fields[f].sent;
+        next += used.max - used.min + CACHE_LINE;
     }
-    return true;
+    return block;
 }
 
-int shadow_fill(const struct shadow *shadow, const struct periodic_axes *periodic,
-                const struct operands *operands)
+int shadow_fill(const struct plan *plan, const struct field *field)
 {
-    for (int f = 0; f < operands->nfields; f++) {
-        TRY(view_reduce(view_of_list(operands->from[f], operands->layout, &periodic->shared),
-                        view_of_list(shadow->fields[f], operands->layout, &periodic->shared),
-                        &operands->reducers[ACTION_STORE]));
-        for (const struct periodic_axis *axis = periodic->axes;
-             axis < periodic->axes + periodic->count; axis++)
-            TRY(face_fold(shadow->fields[f], &axis->shared_face, axis->distance, operands));
+    const struct index_list *lists = plan->lists;
+    const struct periodic_axes *periodic = plan->periodic;
+    if (!periodic) {
+        TRY(lists_reduce(field, field->from, &lists[FOLD_FIRSTS], field->sent, &lists[FOLD_SLOTS],
+                         ACTION_STORE));
+        return lists_reduce(field, field->from, &lists[FOLD_LATERS], field->sent,
+                            &lists[FOLD_LATER_SLOTS], ACTION_REDUCE);
     }
+    TRY(lists_reduce(field, field->from, &periodic->shared, field->sent, &periodic->shared,
+                     ACTION_STORE));
+    for (int i = 0; i < periodic->count; i++)
+        TRY(face_fold(field, field->sent, &periodic->axes[i].shared_face,
+                      periodic->axes[i].distance));
     return MPI_SUCCESS;
 }

@@ -44,7 +44,7 @@ static void schedule_bound_overlap(struct schedule *schedule, const struct index
     for (int i = 0; i < schedule->nsteps; i++) {
         struct step *step = &schedule->steps[i];
         const struct bounds into = slice_bounds(step->into, schedule, lists);
-        step->ordered = step->late || bounds_overlap(into, written);
+        step->ordered = step->spreads || bounds_overlap(into, written);
         read = bounds_join(read, slice_bounds(step->from, schedule, lists));
         written = bounds_join(written, into);
     }
@@ -55,12 +55,18 @@ static void schedule_bound_overlap(struct schedule *schedule, const struct index
 
 void plan_bound_overlap(struct plan *plan)
 {
+    plan->has_new_lists = false;
     for (int i = 0; i < SCHEDULES; i++) {
         struct schedule *schedule = &plan->schedules[i];
         schedule_bound_overlap(schedule, plan->lists);
         /* A fold knows which of its steps follow a message. */
-        if (plan->kind == PLAN_FOLD)
+        if (plan->kind == PLAN_FOLD) {
+            const struct index_list *entries = &plan->lists[FOLD_ENTRIES];
+            schedule->read = schedule->written =
+                entries->count > 0 ? (struct bounds){entries->min, entries->max} : NO_BOUNDS;
             continue;
+        }
+        schedule->reads_written &= plan->kind != PLAN_OWNED;
         schedule->runs_to_exact_overlap = schedule->reads_written ? EXACT_OVERLAP_RUN : 0;
         for (int k = 0; k < schedule->nsteps; k++)
             schedule->steps[k].follows = FOLLOWS_NOTHING;
@@ -83,8 +89,7 @@ static const struct index_list *overlap_list(const struct overlap *overlap, stru
 static uint8_t *overlap_mark(const struct overlap *overlap, const struct index_list *list,
                              int64_t i)
 {
-    const int64_t index = index_list_is_range(list) ? list->min + i : list->indices[i];
-    return &overlap->marks[index - overlap->first];
+    return &overlap->marks[index_list_at(list, i) - overlap->first];
 }
 
 static void overlap_read(const struct overlap *overlap, const struct index_list *list)
@@ -159,6 +164,33 @@ void schedule_find_exact_overlap(struct schedule *schedule, const struct index_l
     free(overlap.marks);
 }
 
+/* ---- The boundary ---- */
+
+static void list_mark(const struct index_list *list, int count, int marks[])
+{
+    for (int64_t i = 0; i < list->count; i++)
+        if (index_list_at(list, i) < count)
+            marks[index_list_at(list, i)] = 1;
+}
+
+/* What one direction receives, the other sends. A fold sends all that it receives into. */
+void plan_mark_boundary(const struct plan *plan, int count, int marks[])
+{
+    if (plan_has_slots(plan)) {
+        list_mark(&plan->lists[FOLD_FIRSTS], count, marks);
+        list_mark(&plan->lists[FOLD_LATERS], count, marks);
+        return;
+    }
+    for (const struct schedule *schedule = plan->schedules; schedule < plan->schedules + SCHEDULES;
+         schedule++) {
+        for (int i = 0; i < schedule->nsends; i++) {
+            const struct slice slice = schedule->sends[i].from;
+            for (int k = slice.first; k < slice.first + slice.count; k++)
+                list_mark(&plan->lists[schedule->stretches[k].list], count, marks);
+        }
+    }
+}
+
 /* ---- The memory of plans and their schedules ---- */
 
 static bool schedule_init(struct schedule *schedule, size_t nsteps, size_t nstretches)
@@ -208,6 +240,8 @@ void plan_free(struct plan *plan)
     lists_free(plan->lists, plan->nlists);
     lists_free(plan->spare_lists, plan->nlists);
     free(plan->ranks);
+    free(plan->inner);
+    free(plan->inner_indices);
     if (plan->periodic)
         periodic_free(plan->periodic);
     for (int i = 0; i < SCHEDULES; i++) {
@@ -216,16 +250,6 @@ void plan_free(struct plan *plan)
         free(plan->schedules[i].stretches);
     }
     *plan = (struct plan){0};
-}
-
-struct index_list plan_range(int64_t first, int64_t count)
-{
-    return (struct index_list){.count = count,
-                               .min = first,
-                               .max = first + count - 1,
-                               .axes = 1,
-                               .counts = {count},
-                               .strides = {1}};
 }
 
 void schedule_extend(struct schedule *schedule, struct slice *slice, int list, enum action action)

@@ -4,6 +4,7 @@
 #define ACCRUE_HALO_PLAN_H
 
 #include "data/index_list.h"
+#include "data/kernel.h"
 #include "engine/comm.h"
 #include "halo/sparse_exchange.h"
 #include "util/base.h"
@@ -42,9 +43,9 @@ struct step {
     struct slice into;
     bool ordered; /* waits for all earlier steps */
 
-    /* A local step that reads the array as the earlier steps left it, and need wait for nothing
-       else. Any other step takes values on entry, and must not disturb those still to be sent. */
-    bool late;
+    /* The last step of a plan with slots, which reads them as the earlier steps left them. Any
+       other step takes values on entry, and must not disturb those still to be sent. */
+    bool spreads;
 
     /* A message that begins with the same list as this step, whose entries are distinct and in no
        other message or earlier step. Each can then change as soon as it has been sent. */
@@ -61,7 +62,6 @@ struct schedule {
     struct step *steps;
     struct stretch *stretches;
     int nsends, nsteps, nstretches;
-    int copy_steps;     /* the first steps, which an exchange in place leaves out */
     bool reads_written; /* some index may be both read and written */
     struct bounds read, written;
     int runs_to_exact_overlap; /* see schedule_count_run */
@@ -82,7 +82,19 @@ struct periodic_axes {
     struct index_list shared; /* the entries that the schedules read */
 };
 
-enum plan_kind { PLAN_LISTS, PLAN_GHOSTS, PLAN_FOLD };
+/* Ghosts that are known to be no owner's entry have a kind of their own. */
+enum plan_kind { PLAN_LISTS, PLAN_GHOSTS, PLAN_OWNED, PLAN_FOLD };
+
+/* A fold's first lists. If some point on the boundary has several copies here, each boundary point
+   gets a slot in a scratch array for this rank's subtotal, and the schedules work on those. */
+enum {
+    FOLD_ENTRIES,     /* every copy of any point */
+    FOLD_SLOTS,       /* all of them, or none */
+    FOLD_FIRSTS,      /* each slot's first copy */
+    FOLD_LATERS,      /* the other copies */
+    FOLD_LATER_SLOTS, /* and their slots */
+    FOLD_LOCAL_LISTS
+};
 
 /* Lists and ghosts go forward or in reverse. A fold has a shorter way for ops whose kernel has a
  * mirror. */
@@ -95,7 +107,12 @@ struct plan {
     int nlists;
     struct index_list *lists;
     struct schedule schedules[SCHEDULES];
+    bool has_new_lists; /* which the schedules have yet to be brought up to date with */
+
+    /* Folds only. */
     struct periodic_axes *periodic; /* or NULL */
+    struct groups *inner; /* the points that have several copies here and none elsewhere */
+    int ninner, *inner_indices;
 
     /* Lists and ghosts only. The first `nsend_lists` lists are sent, and the rest received. */
     int nsend_lists;
@@ -108,8 +125,13 @@ int plan_init(struct plan *plan, enum plan_kind kind, int64_t nlists, int64_t ns
               int64_t nstretches);
 void plan_free(struct plan *plan);
 
-/* The indices first .. first + count - 1, in no memory. */
-struct index_list plan_range(int64_t first, int64_t count);
+/* Marks the entries below `count` that some message reads or changes. */
+void plan_mark_boundary(const struct plan *plan, int count, int marks[]);
+
+static inline bool plan_has_slots(const struct plan *plan)
+{
+    return plan->kind == PLAN_FOLD && plan->lists[FOLD_SLOTS].count > 0;
+}
 
 /* Adds a stretch to `slice`, which is empty or ends at the schedule's last stretch. */
 void schedule_extend(struct schedule *schedule, struct slice *slice, int list, enum action action);
@@ -144,7 +166,7 @@ static inline void schedule_count_run(struct schedule *schedule, const struct in
         schedule_find_exact_overlap(schedule, lists);
 }
 
-/* The four ways to fill in a plan.
+/* The ways to fill in a plan.
  *
  * Each is collective, runs without the lock, and takes the caller's error so far. The error that it
  * returns may be this rank's alone, and the plan is to be freed in any case. */
@@ -163,12 +185,25 @@ int plan_from_lists(struct plan *plan, const struct team *team, int code,
 /* Local. Uses only the offsets and indices of `sides`. A failure leaves the old lists. */
 int plan_set_lists(struct plan *plan, const struct side sides[SIDES]);
 
+/* Local. List `k` of a side becomes first + indices[i], or first + i. A failure leaves the old. */
+int plan_set_list(struct plan *plan, int side, int k, int count, int first, const int indices[]);
+
 struct ghosts {
     int count;
     const int *entries, *owner_ranks, *owner_indices;
+    bool own_nothing; /* none is the owner of another */
 };
 
 int plan_from_ghosts(struct plan *plan, const struct team *team, int code, struct ghosts ghosts);
+
+/* Local, for a plan whose lists are known: room for them, and once `ranks` and `lists` are filled
+   in, sends first, its schedules. In one of ghosts, a rank's consecutive lists share a message. */
+int directed_init(struct plan *plan, enum plan_kind kind, int64_t nsends, int64_t nreceives);
+void directed_schedule(struct plan *plan, int self);
+
+/* It changes `owned` only if it succeeds on every rank. */
+int plan_from_owned_ids(struct plan *plan, const struct team *team, int code, int nentries,
+                        const int64_t ids[], int owned[]);
 
 int plan_from_ids(struct plan *plan, const struct team *team, int code, int nentries,
                   const int64_t ids[]);
@@ -177,23 +212,38 @@ struct grid {
     int ndims;
     const int *start, *sizes, *periods;
     int order;
+    bool has_owners;
+    const int *owned_start, *owned_sizes;
 };
 
 int plan_from_grid(struct plan *plan, const struct team *team, int code, struct grid grid);
 
 /* ---- Plans that leave every copy of a point with the same total ---- */
 
-/* Names a point by its first copy. Every rank that has the point arrives at the same name, and
-   sorting by it walks the first rank's array in order. */
+/* Names a point by a copy on the lowest rank that has one. Every rank that has the point arrives at
+   the same name, and sorting by it walks the first rank's array in order. */
 static inline int64_t fold_point_name(const struct tuple *first_copy)
 {
-    return (int64_t)first_copy->rank << 32 | first_copy->value;
+    return (int64_t)first_copy->rank << 32 |
+           (uint32_t)(first_copy->value < 0 ? INT32_MIN + ~first_copy->value : first_copy->value);
 }
 
-/* `copies` has a tuple for every copy, on any rank, of each point that this rank has and that has
-   two or more: the point's name, the copy's rank and, if that is `self`, its index. Those of one
-   point come in order of rank, then index. `entries` lists all that are a copy of a point, shared
-   or not. Local; sorts `copies` and takes over `entries`. */
-int plan_from_copies(struct plan *plan, int self, struct tuples *copies, struct index_list entries);
+/* This rank's points that have two copies or more. */
+struct points {
+    /* Those with several here. Group g is indices[starts[g] .. starts[g + 1]), in rising order. */
+    int ngroups, *starts, *indices;
+
+    /* A tuple for each other rank that has one: the point's name, that rank, and the index of its
+       copy here or the complement of its group. Those of one point come in order of rank. */
+    struct tuples sharers;
+};
+
+/* Makes room for groups of this many copies in all. */
+int points_reserve(struct points *points, int64_t copies);
+void points_free(struct points *points);
+
+/* Local. `entries` lists all that are a copy of a point, shared or not. It sorts the sharers, and
+   takes over `entries`. */
+int plan_from_points(struct plan *plan, int self, struct points *points, struct index_list entries);
 
 #endif

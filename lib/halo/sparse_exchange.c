@@ -120,9 +120,18 @@ static void sort_with_spare(struct tuple tuples[], struct tuple spare[], int64_t
 int tuples_sort(struct tuples *tuples, enum tuple_field field)
 {
     struct tuples spare = {0};
-    if (tuples->count > INSERTION_MAX)
-        TRY(tuples_reserve(&spare, tuples->count));
-    sort_with_spare(tuples->items, spare.items, tuples->count, field);
+    const uint64_t bits = unsorted_bits(tuples->items, tuples->count, field);
+    if (bits && tuples->count > INSERTION_MAX)
+        TRY(tuples_reserve(&spare, tuples->capacity));
+    if (spare.items && bits < 1 << DIGIT_BITS_MAX) { /* as ranks mostly are: nothing to copy back */
+        const struct tuples unsorted = *tuples;
+        sort_by_digit(unsorted.items, spare.items, unsorted.count,
+                      (struct digit){field, 0, (1 << bit_length(bits)) - 1});
+        tuples->items = spare.items;
+        spare = unsorted;
+    } else if (bits) {
+        sort_with_spare(tuples->items, spare.items, tuples->count, field);
+    }
     tuples_free(&spare);
     return MPI_SUCCESS;
 }

@@ -86,6 +86,14 @@ int tuples_label_runs(const struct tuples *tuples, struct tuples *labels);
 /* The rank that collects whatever is said about `key`. */
 int sparse_home(const struct team *team, uint64_t key);
 
+static inline int64_t parcels_count(const struct parcels *parcels)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < parcels->labels.count; i++)
+        count += parcels->labels.items[i].value;
+    return count;
+}
+
 void parcels_free(struct parcels *parcels);
 
 #endif

@@ -51,7 +51,7 @@ OUT_OF_LINE static int check_begin(struct operation *operation, const char *call
         check_watch(&check->receive, &operation->target.view, &operation->given.receive, call,
                     "from");
     check->target = operation->target;
-    operation->target = (struct sink_part){{check->message, byte, bytes, NULL}, &check->copy};
+    operation->target = (struct sink_part){{check->message, byte, bytes, NULL, NULL}, &check->copy};
     operation->overlap = VIEWS_APART;
     operation->check = check;
     return MPI_SUCCESS;

@@ -144,6 +144,51 @@ static void bad_grids_fail_everywhere(void)
     EXPECT_ERROR(grid_create_with(PERIOD, 5), MPI_ERR_ARG, "periods[1] is 4 on one rank and 5");
 }
 
+/* The last rank has two entries, with the ids 7 and `second`, and the others one ghost of 7. */
+static int owners_create_with(int64_t second, int first_claim, int second_claim)
+{
+    const int64_t ids[] = {7, second};
+    int owned[] = {is_culprit() ? first_claim : 0, second_claim};
+    Accrue_Halo halo;
+    const int code = Accrue_Halo_create_owned(1 + is_culprit(), ids, owned, MPI_INFO_NULL,
+                                              harness_comm(), &halo);
+    EXPECT(owned[0] == (is_culprit() ? first_claim : 0) && owned[1] == second_claim);
+    return code;
+}
+
+static void bad_owners_fail_everywhere(void)
+{
+    Accrue_Halo halo;
+    EXPECT_ERROR(owners_create_with(7, 1, 1), MPI_ERR_ARG, "id 7 has two owners");
+    EXPECT_ERROR(owners_create_with(8, 0, ACCRUE_ANY_OWNER), MPI_ERR_ARG, "id 7 has no owner");
+    EXPECT_ERROR(owners_create_with(8, ACCRUE_ANY_OWNER, 0), MPI_ERR_ARG, "id 8 has no owner");
+    EXPECT_ERROR(owners_create_with(8, 1, -1), MPI_ERR_ARG, "owned[1] is -1");
+    EXPECT_ERROR(Accrue_Halo_create_owned(is_culprit(), &(int64_t){0}, NULL, MPI_INFO_NULL,
+                                          harness_comm(), &halo),
+                 MPI_ERR_ARG, "owned is NULL");
+}
+
+/* Each rank owns four points of a ring, and has two ghosts on each side. */
+static int box_create_with(int offset, int owned_size, int period)
+{
+    const int start = 4 * harness.rank - 2, size = 8;
+    const int owned_start = 4 * harness.rank + (is_culprit() ? offset : 0);
+    Accrue_Halo halo;
+    return Accrue_Halo_create_grid_owned(1, &start, &size, &owned_start,
+                                         is_culprit() ? &owned_size : &(int){4}, &period,
+                                         MPI_ORDER_C, MPI_INFO_NULL, harness_comm(), &halo);
+}
+
+static void bad_boxes_fail_everywhere(void)
+{
+    EXPECT_ERROR(box_create_with(0, -1, 0), MPI_ERR_ARG, "owned_sizes[0] is -1");
+    EXPECT_ERROR(box_create_with(-3, 4, 0), MPI_ERR_ARG, "leaves the block");
+    EXPECT_ERROR(box_create_with(0, 7, 0), MPI_ERR_ARG, "leaves the block");
+    EXPECT_ERROR(box_create_with(0, 5, 4 * harness.size), MPI_ERR_ARG, "overlap");
+    if (harness.size > 1)
+        EXPECT_ERROR(box_create_with(-1, 4, 0), MPI_ERR_ARG, "owned boxes of ranks");
+}
+
 /* What RLIMIT_DATA counts now, and the stack. */
 static rlim_t data_bytes(void)
 {
@@ -238,6 +283,40 @@ static void a_bad_call_sends_and_changes_nothing(void)
     ring_free(&ring);
 }
 
+static void bad_fields_and_single_lists_change_nothing(void)
+{
+    struct ring ring = ring_create(4, harness_comm());
+    Accrue_Halo halo = ring.halo;
+    double other[8] = {0};
+    MPI_Count extent;
+    Accrue_Field fields[] = {{ring.values, MPI_DOUBLE, MPI_SUM, NULL},
+                             {other, MPI_DOUBLE, MPI_BOR, NULL}};
+    EXPECT_ERROR(Accrue_Halo_exchange(1, fields, 5, halo), MPI_ERR_ARG, "direction is 5");
+    EXPECT_ERROR(Accrue_Halo_exchange(1, NULL, ACCRUE_TO_OWNERS, halo), MPI_ERR_ARG,
+                 "fields is NULL");
+    EXPECT_ERROR(Accrue_Halo_exchange(2, fields, ACCRUE_TO_OWNERS, halo), MPI_ERR_OP,
+                 "fields[1].op");
+    fields[1] = (Accrue_Field){NULL, MPI_DOUBLE, MPI_SUM, NULL};
+    EXPECT_ERROR(Accrue_Halo_exchange(2, fields, ACCRUE_TO_GHOSTS, halo), MPI_ERR_BUFFER,
+                 "fields[1].buf is NULL");
+    fields[1] = (Accrue_Field){other, MPI_WCHAR, MPI_REPLACE, other};
+    EXPECT_ERROR(Accrue_Halo_exchange(2, fields, ACCRUE_TO_GHOSTS, halo), MPI_ERR_OP,
+                 "fields[1].shifts");
+    EXPECT_ERROR(Accrue_Halo_set_send_list(1, 0, 0, NULL, halo), MPI_ERR_ARG, "k is 1");
+    EXPECT_ERROR(Accrue_Halo_set_recv_list(-1, 0, 0, NULL, halo), MPI_ERR_ARG, "k is -1");
+    EXPECT_ERROR(Accrue_Halo_set_send_list(0, -1, 0, NULL, halo), MPI_ERR_COUNT, "count is -1");
+    EXPECT_ERROR(Accrue_Halo_set_recv_list(0, 3, -1, ONE_EACH, halo), MPI_ERR_ARG, "negative");
+    EXPECT_ERROR(Accrue_Halo_set_recv_list(0, 2, INT32_MAX, NULL, halo), MPI_ERR_ARG, "an int");
+    EXPECT_ERROR(Accrue_Halo_set_send_list(0, 3, INT32_MAX - 1, ONE_EACH, halo), MPI_ERR_ARG,
+                 "an int");
+    EXPECT_ERROR(Accrue_Halo_get_extent(halo, &extent, NULL), MPI_ERR_ARG, "recv_entries is NULL");
+    EXPECT_ERROR(Accrue_Halo_get_boundary(halo, 1, NULL), MPI_ERR_ARG, "boundary is NULL");
+    EXPECT_ERROR(Accrue_Halo_get_boundary(halo, -1, NULL), MPI_ERR_COUNT, "nentries is -1");
+    EXPECT_OK(ring_sum(&ring));
+    ring_expect(&ring, 1, 0);
+    ring_free(&ring);
+}
+
 static void a_shared_halo_has_no_update_and_keeps_its_lists(void)
 {
     const int64_t id = 0;
@@ -246,6 +325,10 @@ static void a_shared_halo_has_no_update_and_keeps_its_lists(void)
     EXPECT_OK(Accrue_Halo_create_shared(1, &id, MPI_INFO_NULL, harness_comm(), &halo));
     EXPECT_ERROR(Accrue_Halo_update(MPI_IN_PLACE, &value, MPI_DOUBLE, halo), MPI_ERR_ARG, "owners");
     EXPECT_ERROR(Accrue_Halo_set_lists(ZEROS, ZEROS, ZEROS, ZEROS, halo), MPI_ERR_ARG, "lists");
+    EXPECT_ERROR(Accrue_Halo_set_send_list(0, 0, 0, NULL, halo), MPI_ERR_ARG, "lists");
+    EXPECT_ERROR(Accrue_Halo_exchange(1, &(Accrue_Field){&value, MPI_DOUBLE, MPI_SUM, &value},
+                                      ACCRUE_TO_OWNERS, halo),
+                 MPI_ERR_ARG, "shifts");
     EXPECT_OK(Accrue_Halo_free(&halo));
 }
 
@@ -257,6 +340,7 @@ static void a_halo_in_flight_is_neither_freed_nor_changed(void)
     EXPECT_ERROR(Accrue_Halo_free(&ring.halo), MPI_ERR_ARG, "1 exchange in flight");
     EXPECT_ERROR(Accrue_Halo_set_lists(ZEROS, NULL, ZEROS, NULL, ring.halo), MPI_ERR_ARG,
                  "in flight");
+    EXPECT_ERROR(Accrue_Halo_set_recv_list(0, 0, 0, NULL, ring.halo), MPI_ERR_ARG, "in flight");
     EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
     ring_expect(&ring, 1, 0);
     ring_free(&ring);
@@ -292,6 +376,8 @@ static void new_lists_that_disagree_fail_at_the_exchange(void)
 HARNESS_MAIN("1 shm, 2 shm, 3 tcp, 4 nodes chaos", TEST(bad_lists_fail_everywhere),
              TEST(lists_that_disagree_fail_everywhere), TEST(missing_arrays_fail_everywhere),
              TEST(bad_ghosts_and_ids_fail_everywhere), TEST(bad_grids_fail_everywhere),
+             TEST(bad_owners_fail_everywhere), TEST(bad_boxes_fail_everywhere),
+             TEST(bad_fields_and_single_lists_change_nothing),
              TEST(lack_of_memory_fails_everywhere), TEST(an_intercommunicator_is_refused),
              TEST(null_handles_are_refused), TEST(a_bad_call_sends_and_changes_nothing),
              TEST(a_shared_halo_has_no_update_and_keeps_its_lists),

@@ -9,7 +9,16 @@
 
 enum { MODEL_RANKS = 32, MODEL_LISTS = 96, MODEL_AXES = 4, MODEL_FIELDS = 3 };
 
-enum constructor { BY_LISTS, BY_GHOSTS, BY_IDS, BY_GRID };
+/* Those before BY_IDS have a direction. */
+enum constructor {
+    BY_LISTS,
+    BY_GHOSTS,
+    BY_OWNED_IDS,
+    BY_OWNED_GRID,
+    BY_IDS,
+    BY_GRID,
+    CONSTRUCTORS
+};
 enum { SENDS, RECEIVES };
 
 struct lists {
@@ -18,7 +27,7 @@ struct lists {
     int *indices;
 };
 
-/* What one rank passes to the constructor. A grid also has ids. */
+/* What one rank passes to the constructor. A grid also has ids, and owners also have ghosts. */
 struct share {
     int nentries;
     struct lists lists[2];
@@ -26,6 +35,8 @@ struct share {
     int *ghosts, *owner_ranks, *owner_indices;
     int64_t *ids;
     int start[MODEL_AXES], sizes[MODEL_AXES], order;
+    int *claims, *owned; /* on entry, and on return */
+    int owned_start[MODEL_AXES], owned_sizes[MODEL_AXES];
 };
 
 struct problem {
@@ -45,24 +56,43 @@ void problem_relist(struct problem *problem, struct rng *rng);
 /* Fills in the entries and ids of a grid whose blocks are set. */
 void problem_number_grid(struct problem *problem);
 
-/* The indices at the other end of list `k` of `rank`. */
-const int *problem_partner_indices(const struct problem *problem, int rank, int side, int k);
+/* The list at the other end of list `k` of `rank`. */
+int problem_partner(const struct problem *problem, int rank, int side, int k);
 
 Accrue_Halo problem_create_halo(const struct problem *problem);
-void problem_set_lists(const struct problem *problem, Accrue_Halo halo);
+
+/* All at once, or one by one. */
+void problem_set_lists(const struct problem *problem, Accrue_Halo halo, struct rng *rng);
 
 /* Every value takes eight bytes. Sums of doubles and FOLD_SKEW both show a wrong order. */
 enum fold { FOLD_SUM, FOLD_MAX, FOLD_SKEW, FOLD_REPLACE, FOLDS };
 
-/* One exchange. A rank has one pool of values, in which its arrays lie at these offsets. */
-struct usage {
+struct field_usage {
     enum fold fold;
     int width, stride; /* an entry's values, and the distance between entries */
+    int64_t from, into;
+    bool shifted;
+};
+
+/* One exchange. A rank has one pool of values, in which its arrays lie. */
+struct usage {
     bool update;
     int nfields;
-    int64_t from[MODEL_FIELDS], into[MODEL_FIELDS];
+    struct field_usage fields[MODEL_FIELDS];
     int64_t pool_size;
 };
+
+/* What `rank` adds to value `v` of each entry of its list `k`. */
+uint64_t model_shift(const struct field_usage *field, int rank, int k, int v);
+
+/* For free(): whether each entry of this rank goes to or comes from another. */
+int *model_boundary(const struct problem *problem);
+
+/* The entries that this rank's array needs on that side. */
+int64_t model_extent(const struct problem *problem, int side);
+
+/* Settles `owned` from `claims`, and makes ghosts of the entries that are not owned. */
+void model_find_owners(struct problem *problem);
 
 /* Gives what `rank`'s pool should hold afterwards, for free(). Spoils `pools`. */
 uint64_t *model_exchange(const struct problem *problem, const struct usage *usage,

@@ -1,7 +1,8 @@
-/* Random problems for each of the four constructors. */
+/* Random problems for each constructor. */
 #include "halo/model.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static int pick(struct rng *rng, int least, int most)
 {
@@ -29,8 +30,7 @@ static void indices_fill(struct rng *rng, int indices[], int count, int first, i
     }
 }
 
-/* The list of `peer` that pairs with list `k` of `rank`. */
-static int list_partner(const struct problem *problem, int rank, int side, int k)
+int problem_partner(const struct problem *problem, int rank, int side, int k)
 {
     const struct lists *mine = &problem->shares[rank].lists[side];
     const struct lists *theirs = &problem->shares[mine->ranks[k]].lists[!side];
@@ -42,13 +42,6 @@ static int list_partner(const struct problem *problem, int rank, int side, int k
     return partner;
 }
 
-const int *problem_partner_indices(const struct problem *problem, int rank, int side, int k)
-{
-    const int peer = problem->shares[rank].lists[side].ranks[k];
-    const struct lists *theirs = &problem->shares[peer].lists[!side];
-    return theirs->indices + theirs->offsets[list_partner(problem, rank, side, k)];
-}
-
 static void lists_choose_lengths(struct problem *problem, struct rng *rng, int rank, int side)
 {
     struct lists *lists = &problem->shares[rank].lists[side];
@@ -57,7 +50,7 @@ static void lists_choose_lengths(struct problem *problem, struct rng *rng, int r
         int length = rng_one_in(rng, 6) ? 0 : pick(rng, 1, problem->shares[rank].nentries / 2 + 1);
         if (side == RECEIVES && lists->ranks[k] != MPI_PROC_NULL) {
             const int *sent = problem->shares[lists->ranks[k]].lists[SENDS].offsets;
-            const int partner = list_partner(problem, rank, side, k);
+            const int partner = problem_partner(problem, rank, side, k);
             length = sent[partner + 1] - sent[partner];
         }
         lists->offsets[k + 1] = lists->offsets[k] + length;
@@ -173,7 +166,7 @@ static bool axis_find_wrap(struct problem *problem, int d)
 
 void problem_number_grid(struct problem *problem)
 {
-    bool any = true;
+    bool any = problem->constructor == BY_GRID;
     for (int d = 0; d < problem->ndims; d++)
         any &= axis_find_wrap(problem, d);
     for (int d = 0; d < problem->ndims; d++)
@@ -234,6 +227,76 @@ static void problem_random_grid(struct problem *problem, struct rng *rng, int sc
     problem_number_grid(problem);
 }
 
+/* An id's first copy, on ranks in a random rotation, is its owner or a candidate. */
+static void problem_random_claims(struct problem *problem, struct rng *rng, int scale)
+{
+    enum { SLOTS = 8 };
+    const int64_t size = SLOTS * (int64_t)scale;
+    int64_t *seen = harness_alloc((size_t)size * sizeof *seen); /* ids + 1, hashed */
+    const int first = pick(rng, 0, harness.size - 1);
+    for (int turn = 0; turn < harness.size; turn++) {
+        struct share *share = &problem->shares[(first + turn) % harness.size];
+        share->claims = ints_new(share->nentries);
+        for (int i = share->nentries - 1; i >= 0; i--) {
+            const int64_t id = share->ids[i];
+            int64_t slot = id < 0 ? 0 : id % (size - 1);
+            while (id >= 0 && seen[slot] != 0 && seen[slot] != id + 1)
+                slot = (slot + 1) % size;
+            const bool is_first = id >= 0 && seen[slot] == 0;
+            seen[slot] = is_first ? id + 1 : seen[slot];
+            share->claims[i] = rng_one_in(rng, 3) ? ACCRUE_ANY_OWNER : is_first;
+        }
+    }
+    free(seen);
+}
+
+/* The grid is cut again and again. Some of it has no owner, and a box may be a period away. */
+static void problem_random_boxes(struct problem *problem, struct rng *rng, int scale)
+{
+    const int ndims = problem->ndims = pick(rng, 1, MODEL_AXES);
+    const int side = side_for(scale, ndims), order = pick(rng, 0, 4);
+    for (int d = 0; d < ndims; d++) {
+        problem->shares[0].owned_sizes[d] = pick(rng, 1 + side / 2, side);
+        problem->periods[d] = rng_one_in(rng, 3) ? 0 : problem->shares[0].owned_sizes[d];
+    }
+    for (int rank = 1; rank < harness.size; rank++) {
+        struct share *cut = &problem->shares[pick(rng, 0, rank - 1)],
+                     *made = &problem->shares[rank];
+        const int d = pick(rng, 0, ndims - 1), kept = pick(rng, 0, cut->owned_sizes[d]);
+        *made = *cut;
+        cut->owned_sizes[d] = kept;
+        made->owned_start[d] += kept;
+        made->owned_sizes[d] -= kept;
+    }
+    for (int rank = 0; rank < harness.size; rank++) {
+        struct share *share = &problem->shares[rank];
+        share->order = (order == 4 ? rank : order) % 2 ? MPI_ORDER_C : MPI_ORDER_FORTRAN;
+        for (int d = 0; d < ndims; d++) {
+            const int below = pick(rng, 0, 2);
+            share->owned_sizes[d] -= share->owned_sizes[d] > 0 && rng_one_in(rng, 10);
+            share->owned_start[d] +=
+                rng_one_in(rng, 5) ? problem->periods[d] * pick(rng, -1, 1) : 0;
+            share->start[d] = share->owned_start[d] - below;
+            share->sizes[d] = share->owned_sizes[d] + below + pick(rng, 0, 2);
+        }
+    }
+    problem_number_grid(problem);
+}
+
+static void share_claim_box(const struct problem *problem, struct share *share)
+{
+    share->claims = ints_new(share->nentries);
+    for (int i = 0; i < share->nentries; i++) {
+        share->claims[i] = 1;
+        for (int level = 0, rest = i; level < problem->ndims; level++) {
+            const int d = share->order == MPI_ORDER_C ? problem->ndims - 1 - level : level;
+            const int place = share->start[d] + rest % share->sizes[d] - share->owned_start[d];
+            share->claims[i] &= place >= 0 && place < share->owned_sizes[d];
+            rest /= share->sizes[d];
+        }
+    }
+}
+
 struct problem *problem_random(struct rng *rng, enum constructor constructor, int scale)
 {
     struct problem *problem = harness_alloc(sizeof *problem);
@@ -244,8 +307,16 @@ struct problem *problem_random(struct rng *rng, enum constructor constructor, in
         problem_random_lists(problem, rng);
     for (int rank = 0; rank < harness.size && constructor == BY_GHOSTS; rank++)
         share_random_ghosts(problem, &problem->shares[rank], rng);
-    if (constructor == BY_IDS)
+    if (constructor == BY_IDS || constructor == BY_OWNED_IDS)
         problem_random_ids(problem, rng, scale);
+    if (constructor == BY_OWNED_IDS)
+        problem_random_claims(problem, rng, scale);
+    if (constructor == BY_OWNED_GRID)
+        problem_random_boxes(problem, rng, scale);
+    for (int rank = 0; rank < harness.size && constructor == BY_OWNED_GRID; rank++)
+        share_claim_box(problem, &problem->shares[rank]);
+    if (constructor == BY_OWNED_IDS || constructor == BY_OWNED_GRID)
+        model_find_owners(problem);
     if (constructor == BY_GRID)
         problem_random_grid(problem, rng, scale);
     return problem;
@@ -261,8 +332,20 @@ void problem_free(struct problem *problem)
         free(share->owner_ranks);
         free(share->owner_indices);
         free(share->ids);
+        free(share->claims);
+        free(share->owned);
     }
     free(problem);
+}
+
+static void share_create_owned(const struct share *mine, Accrue_Halo *halo)
+{
+    const size_t bytes = (size_t)mine->nentries * sizeof(int);
+    int *owned = memcpy(ints_new(mine->nentries), mine->claims, bytes);
+    EXPECT_OK(Accrue_Halo_create_owned(mine->nentries, mine->ids, owned, MPI_INFO_NULL,
+                                       harness_comm(), halo));
+    EXPECT_BYTES(owned, mine->owned, bytes);
+    free(owned);
 }
 
 Accrue_Halo problem_create_halo(const struct problem *problem)
@@ -278,6 +361,12 @@ Accrue_Halo problem_create_halo(const struct problem *problem)
     else if (problem->constructor == BY_GHOSTS)
         EXPECT_OK(Accrue_Halo_create_ghosts(mine->nghosts, mine->ghosts, mine->owner_ranks,
                                             mine->owner_indices, MPI_INFO_NULL, comm, &halo));
+    else if (problem->constructor == BY_OWNED_IDS)
+        share_create_owned(mine, &halo);
+    else if (problem->constructor == BY_OWNED_GRID)
+        EXPECT_OK(Accrue_Halo_create_grid_owned(
+            problem->ndims, mine->start, mine->sizes, mine->owned_start, mine->owned_sizes,
+            problem->periods, mine->order, MPI_INFO_NULL, comm, &halo));
     else if (problem->constructor == BY_IDS)
         EXPECT_OK(Accrue_Halo_create_shared(mine->nentries, mine->ids, MPI_INFO_NULL, comm, &halo));
     else
@@ -287,9 +376,30 @@ Accrue_Halo problem_create_halo(const struct problem *problem)
     return halo;
 }
 
-void problem_set_lists(const struct problem *problem, Accrue_Halo halo)
+static void list_set(const struct lists *lists, int side, int k, int first, Accrue_Halo halo)
+{
+    const int count = lists->offsets[k + 1] - lists->offsets[k];
+    const int *entries = lists->indices + lists->offsets[k];
+    int *indices = ints_new(count);
+    bool is_range = count > 0;
+    for (int i = 0; i < count; i++) {
+        indices[i] = entries[i] - first;
+        is_range &= entries[i] == entries[0] + i;
+    }
+    EXPECT_OK((side == SENDS ? Accrue_Halo_set_send_list : Accrue_Halo_set_recv_list)(
+        k, count, is_range ? entries[0] : first, is_range ? NULL : indices, halo));
+    free(indices);
+}
+
+void problem_set_lists(const struct problem *problem, Accrue_Halo halo, struct rng *rng)
 {
     const struct lists *lists = problem->shares[harness.rank].lists;
-    EXPECT_OK(Accrue_Halo_set_lists(lists[SENDS].offsets, lists[SENDS].indices,
-                                    lists[RECEIVES].offsets, lists[RECEIVES].indices, halo));
+    if (rng_one_in(rng, 2)) {
+        EXPECT_OK(Accrue_Halo_set_lists(lists[SENDS].offsets, lists[SENDS].indices,
+                                        lists[RECEIVES].offsets, lists[RECEIVES].indices, halo));
+        return;
+    }
+    for (int side = SENDS; side <= RECEIVES; side++)
+        for (int k = 0; k < lists[side].count; k++)
+            list_set(&lists[side], side, k, pick(rng, -3, 20), halo);
 }

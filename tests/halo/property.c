@@ -4,6 +4,7 @@
 #include "halo/trial.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum { IN_FLIGHT = 3 };
 
@@ -13,11 +14,30 @@ static int case_scale(struct rng *rng)
     return (int)rng_between(rng, 1, rng_one_in(rng, 10) ? most : rng_one_in(rng, 2) ? 400 : 20);
 }
 
+static void halo_query(const struct problem *problem, Accrue_Halo halo)
+{
+    const int count = problem->shares[harness.rank].nentries;
+    int *expected = model_boundary(problem);
+    int *boundary = harness_alloc(((size_t)count + 1) * sizeof *boundary);
+    MPI_Count sent = -1, received = -1;
+    for (int i = 0; i < count; i++)
+        boundary[i] = -1;
+    EXPECT_OK(Accrue_Halo_get_boundary(halo, count, boundary));
+    EXPECT_BYTES(boundary, expected, ((size_t)count + 1) * sizeof *boundary);
+    EXPECT_OK(Accrue_Halo_get_extent(halo, &sent, &received));
+    EXPECT_EQ(sent, model_extent(problem, SENDS));
+    EXPECT_EQ(received, model_extent(problem, RECEIVES));
+    free(boundary);
+    free(expected);
+}
+
 /* Each rank decides for itself whether to block, and in what order to complete. */
 static void halo_try(const struct problem *problem, Accrue_Halo halo, struct rng *common,
                      struct rng *own)
 {
     struct trial trials[IN_FLIGHT];
+    if (rng_one_in(own, 2))
+        halo_query(problem, halo);
     for (int i = 0; i < IN_FLIGHT; i++)
         trials[i] = trial_random(problem, common);
     for (int i = 0; i < IN_FLIGHT; i++)
@@ -39,14 +59,14 @@ static void cases_run(enum constructor constructor)
     struct rng own = rng_stream(UINT64_MAX - (uint64_t)harness.rank);
     for (int64_t number = 0; number < cases; number++) {
         harness_note("case %" PRId64, number);
-        struct rng common = rng_stream((uint64_t)number * 4 + constructor);
+        struct rng common = rng_stream((uint64_t)number * CONSTRUCTORS + constructor);
         struct problem *problem = problem_random(&common, constructor, case_scale(&common));
         Accrue_Halo halo = problem_create_halo(problem);
         for (int round = 0; round < (number % 4 ? 1 : 4); round++)
             halo_try(problem, halo, &common, &own);
         for (int again = 0; again < 2 && constructor == BY_LISTS && number % 2; again++) {
             problem_relist(problem, &common);
-            problem_set_lists(problem, halo);
+            problem_set_lists(problem, halo, &own);
             halo_try(problem, halo, &common, &own);
         }
         EXPECT_OK(Accrue_Halo_free(&halo));
@@ -63,6 +83,16 @@ static void random_graphs_match_the_model(void)
 static void random_ghosts_match_the_model(void)
 {
     cases_run(BY_GHOSTS);
+}
+
+static void random_owned_ids_match_the_model(void)
+{
+    cases_run(BY_OWNED_IDS);
+}
+
+static void random_owned_grids_match_the_model(void)
+{
+    cases_run(BY_OWNED_GRID);
 }
 
 static void random_ids_match_the_model(void)
@@ -86,5 +116,6 @@ HARNESS_MAIN(
     "5 tcp chaos, 6 nodes, 7 shm tiny, 8 four-nodes chaos, "
     "2 shm large, 3 nodes chaos large, 8 shm tiny large, 32 four-nodes large TEST_CASES=8",
     TEST(random_graphs_match_the_model), TEST(random_ghosts_match_the_model),
+    TEST(random_owned_ids_match_the_model), TEST(random_owned_grids_match_the_model),
     TEST(random_ids_match_the_model), TEST(random_grids_match_the_model),
     LARGE_TEST(many_more_of_each_match_the_model))

@@ -45,6 +45,48 @@ static void order_of_arrival_does_not_show(void)
     EXPECT_OK(Accrue_Halo_free(&halo));
 }
 
+/* Entries i and i + 40 of all ranks are copies of one point; so, on this rank alone, are those from
+   80 on in twos, threes, fours and fives. Ghosts are the same entries, owned by the first copy. */
+static int64_t width_id(int i)
+{
+    const int copies = i / 60 + 1;
+    return i < 80 ? i % 40 : 1000 * (harness.rank + 1) + 100 * copies + i % 60 / copies;
+}
+
+static void floats_add_up_at_every_width(void)
+{
+    enum { COUNT = 300, WIDEST = 17 };
+    static float values[COUNT * WIDEST];
+    int64_t ids[COUNT];
+    int owned[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        ids[i] = width_id(i), owned[i] = ACCRUE_ANY_OWNER;
+    Accrue_Halo halos[2];
+    EXPECT_OK(Accrue_Halo_create_shared(COUNT, ids, MPI_INFO_NULL, harness_comm(), &halos[0]));
+    EXPECT_OK(
+        Accrue_Halo_create_owned(COUNT, ids, owned, MPI_INFO_NULL, harness_comm(), &halos[1]));
+    for (int round = 0; round < 2 * WIDEST; round++) {
+        const int width = 1 + round / 2;
+        MPI_Datatype entry;
+        EXPECT_OK(MPI_Type_contiguous(width, MPI_FLOAT, &entry));
+        EXPECT_OK(MPI_Type_commit(&entry));
+        for (int at = 0; at < COUNT * width; at++)
+            values[at] = (float)at;
+        EXPECT_OK(Accrue_Halo_accumulate(MPI_IN_PLACE, values, entry, MPI_SUM, halos[round % 2]));
+        if (round % 2)
+            EXPECT_OK(Accrue_Halo_update(MPI_IN_PLACE, values, entry, halos[1]));
+        for (int at = 0, wrong = 0; at < COUNT * width && !wrong; at++) {
+            int sum = 0;
+            for (int i = 0; i < COUNT; i++)
+                sum += ids[i] == ids[at / width] ? i * width + at % width : 0;
+            wrong = !EXPECT_EQ((int)values[at], at < 80 * width ? sum * harness.size : sum);
+        }
+        EXPECT_OK(MPI_Type_free(&entry));
+    }
+    EXPECT_OK(Accrue_Halo_free(&halos[0]));
+    EXPECT_OK(Accrue_Halo_free(&halos[1]));
+}
+
 enum { SIDE = 12, GUARD = 2 };
 
 /* Each point of a periodic cube gives to all within GUARD of it. Slabs may be thinner than that. */
@@ -136,7 +178,7 @@ static void lists_that_overlap_send_the_values_on_entry(void)
         if (halo == ACCRUE_HALO_NULL)
             halo = problem_create_halo(problem);
         else
-            problem_set_lists(problem, halo);
+            problem_set_lists(problem, halo, &rng);
         for (int run = 0; run < 4; run++) {
             harness_note("overlap %d, run %d", overlap, run);
             struct trial trial = trial_plain(problem, &rng, FOLD_SUM, 3);
@@ -357,7 +399,7 @@ static void shared_memory_is_read_directly(void)
 
 HARNESS_MAIN("1 shm, 2 shm ACCRUE_DIRECT_MIN=8K, 2 tcp, 3 shm tiny, 4 nodes chaos, 8 shm",
              TEST(bytes_take_the_intended_transport), TEST(order_of_arrival_does_not_show),
-             TEST(a_periodic_problem_gives_the_serial_answer),
+             TEST(a_periodic_problem_gives_the_serial_answer), TEST(floats_add_up_at_every_width),
              TEST(long_faces_are_folded_as_they_stream),
              TEST(lists_that_overlap_send_the_values_on_entry),
              TEST(a_box_that_overlaps_itself_is_reduced_in_list_order),

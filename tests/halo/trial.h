@@ -4,13 +4,15 @@
 
 #include "halo/model.h"
 
-enum placement { IN_PLACE, SAME_POINTER, TWO_ARRAYS, ASKEW, FIELDS, MEMBERS, PLACEMENTS };
+/* MIXED is for the general call. */
+enum placement { IN_PLACE, SAME_POINTER, TWO_ARRAYS, ASKEW, FIELDS, MEMBERS, MIXED };
 
 struct trial {
+    const struct problem *problem;
     struct usage usage;
     enum placement placement;
     uint64_t *pool, *before, *expected;
-    MPI_Op op;
+    MPI_Op skew;
     Accrue_Request request;
 };
 
