@@ -275,7 +275,7 @@ int Accrue_Halo_set_recv_list(int k, int count, int first, const int indices[], 
  *
  * Collective: Yes, over `comm`, which is any intracommunicator. `info` is as for Accrue_Comm_dup.
  * Buffers: The arrays are free on return.
- * Order: Fixed, so that results are bitwise the same on every run and transport.
+ * Order: An owner reduces its ghosts in order of rank, then as they are listed.
  * Errors: Every rank returns the same one: for a negative count or index, or a rank out of range.
  */
 int Accrue_Halo_create_ghosts(int nghosts, const int ghosts[], const int owner_ranks[],
@@ -449,10 +449,10 @@ int Accrue_Halo_exchange(int nfields, const Accrue_Field fields[], int direction
  * those of different halos in any order.
  * Buffers: What is sent is read at the start. The arrays change only inside the call that completes
  * the request. Until then the caller may go on adding to entries that it receives into and does not
- * send. On a shared or grid halo used in place, entries that are not on the boundary are read only
- * by the call that completes it. `fields` and its `shifts` are free on return. Order: As for the
- * blocking call. Accrue_Waitall applies exchanges in the order of its array. Errors: Those of the
- * blocking call. A neighbour's fault is reported on completion.
+ * send. `fields` and its `shifts` are free on return. On a shared or grid halo used in place,
+ * entries that are not on the boundary are read only by the call that completes it.
+ * Order: As for the blocking call. Accrue_Waitall applies exchanges in the order of its array.
+ * Errors: Those of the blocking call. A neighbour's fault is reported on completion.
  */
 int Accrue_Halo_iaccumulate(const void *sendbuf, void *recvbuf, MPI_Datatype entry, MPI_Op op,
                             Accrue_Halo halo, Accrue_Request *request);

@@ -16,6 +16,7 @@ for ranks in 1 2 3 4; do
     check $ranks prototypes/forces 5000 3
     check $ranks prototypes/deposit 10 2
     check $ranks prototypes/md/md 5 22
+    check $ranks prototypes/solve 3 3
     # Open MPI 4.1 as Debian sets it up has no MPI_Win_create for a lone rank.
     [ $ranks = 1 ] || check $ranks prototypes/push 200 2
 done

@@ -19,8 +19,7 @@
     X(STEP, 10 * (size), 1)                                                                        \
     X(STEP, 11 * (size), 1)                                                                        \
     X(STEP, 12 * (size), 1)                                                                        \
-    X(STEP, 13 * (size), 1) X(STEP, 14 * (size), 1) X(STEP, 15 * (size), 1)                        \
-        X(STEP, 16 * (size), 1)
+    X(STEP, 13 * (size), 1) X(STEP, 14 * (size), 1) X(STEP, 15 * (size), 1) X(STEP, 16 * (size), 1)
 #define ALL_SIZES(X, STEP, size, UNROLL)                                                           \
     NARROW_SIZES(X, STEP, size, UNROLL)                                                            \
     X(STEP, 5 * (size), 1)                                                                         \
@@ -171,6 +170,7 @@ enum { ALIGN_MIN = 1024 };
             const vector buf = *(const vector *)(memory + at);                                     \
             *(vector *)(memory + at) = FORMULA(in, buf);                                           \
         }                                                                                          \
+        __builtin_ia32_vzeroupper(); /* GCC 12 omits it before a tail call, and SSE code crawls */ \
         if (at < bytes)                                                                            \
             name##_base(memory + at, packed + at, bytes - at);                                     \
     }

@@ -123,11 +123,18 @@ void run_pack(const char *memory, char *packed, const struct run *run);
 #define PRAGMA(text) _Pragma(#text)
 
 /* Does STEP(memory, packed, BYTES) for each block of `run`. The run is copied first, since a store
-   to memory could otherwise change it, as far as the compiler knows. */
+   to memory could otherwise change it, as far as the compiler knows. A list of single values is
+   worth a loop that need not multiply. */
 #define EACH_BLOCK(STEP, BYTES, UNROLL)                                                            \
     do {                                                                                           \
         const struct run each = *run;                                                              \
-        if (each.indices) {                                                                        \
+        if (__builtin_constant_p(BYTES) && (BYTES) <= 8 && each.indices &&                         \
+            each.stride == (BYTES) && each.step == (BYTES)) {                                      \
+            PRAGMA(GCC unroll UNROLL)                                                              \
+            for (int64_t i = 0; i < each.count; i++)                                               \
+                STEP(memory + (int64_t)(BYTES)*each.indices[i], packed + (int64_t)(BYTES)*i,       \
+                     BYTES);                                                                       \
+        } else if (each.indices) {                                                                 \
             PRAGMA(GCC unroll UNROLL)                                                              \
             for (int64_t i = 0; i < each.count; i++)                                               \
                 STEP(memory + each.stride * each.indices[i], packed + each.step * i, BYTES);       \

@@ -29,6 +29,7 @@ module accrue_f08
   private :: c_char, c_f_pointer, c_int, c_int64_t, c_null_char, c_ptr, c_size_t
 
   integer, parameter :: ACCRUE_WIN_COUNTERS = 64
+  integer, parameter :: ACCRUE_TO_OWNERS = 0, ACCRUE_TO_GHOSTS = 1, ACCRUE_ANY_OWNER = 2
 
 #define BINDING(call) bind(C, name="accrue_f08_" // call)
   interface
@@ -85,6 +86,24 @@ module accrue_f08
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
 
+    subroutine Accrue_Halo_set_send_list(k, count, first, indices, halo, ierror) &
+        BINDING("halo_set_send_list")
+      import
+      integer(c_int), value :: k, count, first
+      integer(c_int), intent(in), optional :: indices(*)
+      type(Accrue_Halo), intent(in) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_set_recv_list(k, count, first, indices, halo, ierror) &
+        BINDING("halo_set_recv_list")
+      import
+      integer(c_int), value :: k, count, first
+      integer(c_int), intent(in), optional :: indices(*)
+      type(Accrue_Halo), intent(in) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
     subroutine Accrue_Halo_create_ghosts(nghosts, ghosts, owner_ranks, owner_indices, info, comm, &
         halo, ierror) BINDING("halo_create_ghosts")
       import
@@ -108,6 +127,18 @@ module accrue_f08
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
 
+    subroutine Accrue_Halo_create_owned(nentries, ids, owned, info, comm, halo, ierror) &
+        BINDING("halo_create_owned")
+      import
+      integer(c_int), value :: nentries
+      integer(c_int64_t), intent(in) :: ids(*)
+      integer(c_int), intent(inout) :: owned(*)
+      type(MPI_Info), intent(in) :: info
+      type(MPI_Comm), intent(in) :: comm
+      type(Accrue_Halo), intent(out) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
     subroutine Accrue_Halo_create_grid(ndims, start, sizes, periods, order, info, comm, halo, &
         ierror) BINDING("halo_create_grid")
       import
@@ -116,6 +147,34 @@ module accrue_f08
       type(MPI_Info), intent(in) :: info
       type(MPI_Comm), intent(in) :: comm
       type(Accrue_Halo), intent(out) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_create_grid_owned(ndims, start, sizes, owned_start, owned_sizes, &
+        periods, order, info, comm, halo, ierror) BINDING("halo_create_grid_owned")
+      import
+      integer(c_int), value :: ndims, order
+      integer(c_int), intent(in) :: start(*), sizes(*), owned_start(*), owned_sizes(*), periods(*)
+      type(MPI_Info), intent(in) :: info
+      type(MPI_Comm), intent(in) :: comm
+      type(Accrue_Halo), intent(out) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_get_extent(halo, send_entries, recv_entries, ierror) &
+        BINDING("halo_get_extent")
+      import
+      type(Accrue_Halo), intent(in) :: halo
+      integer(MPI_COUNT_KIND), intent(out) :: send_entries, recv_entries
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_get_boundary(halo, nentries, boundary, ierror) &
+        BINDING("halo_get_boundary")
+      import
+      type(Accrue_Halo), intent(in) :: halo
+      integer(c_int), value :: nentries
+      integer(c_int), intent(out) :: boundary(*)
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
 
@@ -186,6 +245,25 @@ module accrue_f08
       type(c_ptr), intent(in) :: fields(*)
       type(MPI_Datatype), intent(in) :: entry
       type(MPI_Op), intent(in) :: op
+      type(Accrue_Halo), intent(in) :: halo
+      type(Accrue_Request), intent(out) :: request
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_exchange(nfields, fields, direction, halo, ierror) &
+        BINDING("halo_exchange")
+      import
+      integer(c_int), value :: nfields, direction
+      type(Accrue_Field), intent(in) :: fields(*)
+      type(Accrue_Halo), intent(in) :: halo
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Halo_iexchange(nfields, fields, direction, halo, request, ierror) &
+        BINDING("halo_iexchange")
+      import
+      integer(c_int), value :: nfields, direction
+      type(Accrue_Field), intent(in) :: fields(*)
       type(Accrue_Halo), intent(in) :: halo
       type(Accrue_Request), intent(out) :: request
       integer(c_int), optional, intent(out) :: ierror

@@ -1,6 +1,7 @@
 ! The handles of accrue_f08, and the addresses of mpi_f08's special constants.
 module accrue_f08_types
   use, intrinsic :: iso_c_binding, only: c_associated, c_int, c_null_ptr, c_ptr
+  use mpi_f08, only: MPI_Datatype, MPI_Op
   implicit none
   private
   public :: operator(==), operator(/=)
@@ -13,6 +14,14 @@ module accrue_f08_types
   type, bind(C), public :: Accrue_Halo
     type(c_ptr), private :: handle = c_null_ptr
     integer(c_int), private :: nsends = 0, nrecvs = 0
+  end type
+
+  ! Laid out as struct fortran_field.
+  type, bind(C), public :: Accrue_Field
+    type(c_ptr) :: buf
+    type(MPI_Datatype) :: entry
+    type(MPI_Op) :: op
+    type(c_ptr) :: shifts = c_null_ptr
   end type
 
   type(Accrue_Request), parameter, public :: ACCRUE_REQUEST_NULL = Accrue_Request()

@@ -2,6 +2,7 @@
 #include "fortran/convert.h"
 
 #include <accrue.h>
+#include <stdlib.h>
 
 /* type(Accrue_Halo). The counts say how long the offsets given to set_lists are. */
 struct fortran_halo {
@@ -59,6 +60,26 @@ void accrue_f08_halo_set_lists(const int send_offsets[], const int send_indices[
     lists_free(&sends);
 }
 
+/* `first` counts from 1, and so do the indices from there. */
+static int first_f2c(int first, const int indices[])
+{
+    return (int)max64((int64_t)first - (indices ? 2 : 1), INT32_MIN);
+}
+
+void accrue_f08_halo_set_send_list(int k, int count, int first, const int indices[],
+                                   const struct fortran_halo *halo, int *ierror)
+{
+    ierror_set(ierror, Accrue_Halo_set_send_list(first_f2c(k, NULL), count,
+                                                 first_f2c(first, indices), indices, halo->handle));
+}
+
+void accrue_f08_halo_set_recv_list(int k, int count, int first, const int indices[],
+                                   const struct fortran_halo *halo, int *ierror)
+{
+    ierror_set(ierror, Accrue_Halo_set_recv_list(first_f2c(k, NULL), count,
+                                                 first_f2c(first, indices), indices, halo->handle));
+}
+
 void accrue_f08_halo_create_ghosts(int nghosts, const int ghosts[], const int owner_ranks[],
                                    const int owner_indices[], const MPI_Fint *info,
                                    const MPI_Fint *comm, struct fortran_halo *halo, int *ierror)
@@ -84,6 +105,15 @@ void accrue_f08_halo_create_shared(int nentries, const int64_t ids[], const MPI_
                                                  MPI_Comm_f2c(*comm), &halo->handle));
 }
 
+void accrue_f08_halo_create_owned(int nentries, const int64_t ids[], int owned[],
+                                  const MPI_Fint *info, const MPI_Fint *comm,
+                                  struct fortran_halo *halo, int *ierror)
+{
+    *halo = (struct fortran_halo){0};
+    ierror_set(ierror, Accrue_Halo_create_owned(nentries, ids, owned, MPI_Info_f2c(*info),
+                                                MPI_Comm_f2c(*comm), &halo->handle));
+}
+
 void accrue_f08_halo_create_grid(int ndims, const int start[], const int sizes[],
                                  const int periods[], int order, const MPI_Fint *info,
                                  const MPI_Fint *comm, struct fortran_halo *halo, int *ierror)
@@ -92,6 +122,29 @@ void accrue_f08_halo_create_grid(int ndims, const int start[], const int sizes[]
     ierror_set(ierror,
                Accrue_Halo_create_grid(ndims, start, sizes, periods, order, MPI_Info_f2c(*info),
                                        MPI_Comm_f2c(*comm), &halo->handle));
+}
+
+void accrue_f08_halo_create_grid_owned(int ndims, const int start[], const int sizes[],
+                                       const int owned_start[], const int owned_sizes[],
+                                       const int periods[], int order, const MPI_Fint *info,
+                                       const MPI_Fint *comm, struct fortran_halo *halo, int *ierror)
+{
+    *halo = (struct fortran_halo){0};
+    ierror_set(ierror, Accrue_Halo_create_grid_owned(ndims, start, sizes, owned_start, owned_sizes,
+                                                     periods, order, MPI_Info_f2c(*info),
+                                                     MPI_Comm_f2c(*comm), &halo->handle));
+}
+
+void accrue_f08_halo_get_extent(const struct fortran_halo *halo, MPI_Count *send_entries,
+                                MPI_Count *recv_entries, int *ierror)
+{
+    ierror_set(ierror, Accrue_Halo_get_extent(halo->handle, send_entries, recv_entries));
+}
+
+void accrue_f08_halo_get_boundary(const struct fortran_halo *halo, int nentries, int boundary[],
+                                  int *ierror)
+{
+    ierror_set(ierror, Accrue_Halo_get_boundary(halo->handle, nentries, boundary));
 }
 
 void accrue_f08_halo_free(struct fortran_halo *halo, int *ierror)
@@ -146,4 +199,42 @@ void accrue_f08_halo_iaccumulate_fields(int nfields, void *const fields[], const
 {
     ierror_set(ierror, Accrue_Halo_iaccumulate_fields(nfields, fields, MPI_Type_f2c(*entry),
                                                       MPI_Op_f2c(*op), halo->handle, request));
+}
+
+/* type(Accrue_Field) */
+struct fortran_field {
+    void *buf;
+    MPI_Fint entry, op;
+    const void *shifts;
+};
+
+/* With no memory for many fields, the call refuses their absence. */
+static int exchange_f2c(int nfields, const struct fortran_field fields[], int direction,
+                        Accrue_Halo halo, Accrue_Request *request)
+{
+    Accrue_Field room[16];
+    Accrue_Field *copy =
+        nfields <= (int)COUNT_OF(room) ? room : malloc((size_t)nfields * sizeof *copy);
+    for (int f = 0; copy && f < nfields; f++)
+        copy[f] = (Accrue_Field){fields[f].buf, MPI_Type_f2c(fields[f].entry),
+                                 MPI_Op_f2c(fields[f].op), fields[f].shifts};
+    const Accrue_Field *given = nfields > 0 ? copy : NULL;
+    const int code = request ? Accrue_Halo_iexchange(nfields, given, direction, halo, request)
+                             : Accrue_Halo_exchange(nfields, given, direction, halo);
+    if (copy != room)
+        free(copy);
+    return code;
+}
+
+void accrue_f08_halo_exchange(int nfields, const struct fortran_field fields[], int direction,
+                              const struct fortran_halo *halo, int *ierror)
+{
+    ierror_set(ierror, exchange_f2c(nfields, fields, direction, halo->handle, NULL));
+}
+
+void accrue_f08_halo_iexchange(int nfields, const struct fortran_field fields[], int direction,
+                               const struct fortran_halo *halo, Accrue_Request *request,
+                               int *ierror)
+{
+    ierror_set(ierror, exchange_f2c(nfields, fields, direction, halo->handle, request));
 }

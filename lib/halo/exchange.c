@@ -74,13 +74,22 @@ static void step_advance(struct exchange *exchange, int index)
         return;
     const bool is_open = (index == exchange->turn || !step->ordered) && !exchange->overlapping;
     if (step->rank == STEP_LOCAL) {
-        if (is_open)
+        /* Neighbours would otherwise wait through it for the rest of a long message. */
+        if (is_open && exchange->unread == exchange->schedule->nsends)
             step_run_locally(exchange, inflow);
         return;
     }
     const int64_t limit = is_open ? receive->sink.capacity : step_head_start(exchange, step);
     if (limit > receive->sink.limit)
         receive_open(receive, limit);
+}
+
+static void steps_end(struct exchange *exchange)
+{
+    const struct plan *plan = &exchange->halo->plan;
+    for (int f = 0; plan_has_slots(plan) && f < exchange->nfields; f++)
+        slots_spread(plan, &exchange->fields[f]);
+    exchange->request.pending--;
 }
 
 /* With nothing left to send, a blocking exchange can take its steps one by one for as long as
@@ -95,7 +104,7 @@ static void steps_take_fast_path(struct exchange *exchange)
         else if (!receive_at_once(&inflow->receive, exchange->halo->channel))
             return;
     }
-    exchange->request.pending--;
+    steps_end(exchange);
 }
 
 /* Starts the receives, once the sends are started and the steps bound. If it `blocks`, steps may
@@ -130,20 +139,19 @@ static void steps_advance(struct Accrue_Request_s *request)
     const int nsteps = exchange->schedule->nsteps;
     if (!exchange->running)
         return;
-    if (exchange->overlapping)
-        steps_watch_sends(exchange);
+    steps_watch_sends(exchange);
     /* Once released, only the step whose turn it is can move. */
     for (int i = exchange->turn; i < nsteps && (i == exchange->turn || !exchange->released); i++) {
         step_advance(exchange, i);
         if (i == exchange->turn && exchange->inflows[i].receive.done)
             exchange->turn++;
     }
-    exchange->released = !exchange->overlapping;
+    exchange->released = exchange->unread == exchange->schedule->nsends;
     if (exchange->turn < nsteps)
         return;
     work_cancel(&exchange->retry);
     exchange->running = false;
-    request->pending--;
+    steps_end(exchange);
 }
 
 static bool steps_are_ready(const struct Accrue_Request_s *request)
@@ -250,8 +258,7 @@ static void exchange_bind_sink(const struct exchange *exchange, const struct ste
     struct sink_part *parts = &exchange->parts[exchange_place(exchange, step->into)], *part = parts;
     for (int i = 0; i < step->into.count; i++, stretch++)
         for (const struct field *field = fields; field < end; field++)
-            *part++ = (struct sink_part){view_of_list(step->spreads ? field->into : field->work,
-                                                      field->layout,
+            *part++ = (struct sink_part){view_of_list(field->work, field->layout,
                                                       &exchange->halo->plan.lists[stretch->list]),
                                          &field->reducers[stretch->action]};
     sink_init(sink, parts, (int)(part - parts));
@@ -303,7 +310,7 @@ static void exchange_bind_steps(struct exchange *exchange, bool keep)
         if (step->rank != STEP_LOCAL)
             continue;
         exchange_bind_source(exchange, step->from, &inflow->source);
-        if (!step->spreads && (keep || exchange->overlapping))
+        if (keep || exchange->overlapping)
             exchange_keep(exchange, &inflow->source);
     }
 }

@@ -21,11 +21,11 @@
 enum { OWN_AGAIN = FOLD_LOCAL_LISTS, OWN_LISTS };
 enum { PAIRS, FIRSTS_OUT, REST_OUT, FIRSTS_IN, REST_IN, NEIGHBOUR_LISTS };
 
-enum { LOCAL_STEPS = 2, OWN_STRETCHES = 6, NEIGHBOUR_STRETCHES = 8 };
+enum { LOCAL_STEPS = 1, OWN_STRETCHES = 2, NEIGHBOUR_STRETCHES = 8 };
 
 /* Inner points are taken this many at a time, whatever their number of copies, so that the array
    passes through the cache once. */
-enum { TILE_POINTS = 2048 };
+enum { TILE_POINTS = 2048, REGION_BITS = 9 };
 
 struct fold {
     int self;
@@ -81,31 +81,56 @@ static int inner_add_tile(struct plan *plan, const struct points *points, const 
     return MPI_SUCCESS;
 }
 
-static int inner_make(struct plan *plan, const struct points *points)
+static int group_region(const struct points *points, int group)
+{
+    return points->indices[points->starts[group + 1] - 1] >> REGION_BITS;
+}
+
+/* The groups that no other rank has, in the order of the array's regions, and then -1. */
+static int *inner_order(const struct points *points, int64_t entries)
+{
+    int *ends = calloc((size_t)(entries >> REGION_BITS) + 2, sizeof *ends);
+    bool *is_shared = calloc((size_t)points->ngroups, sizeof *is_shared);
+    int *order = ends && is_shared ? malloc(((size_t)points->ngroups + 1) * sizeof *order) : NULL;
+    if (order) {
+        for (int64_t i = 0; i < points->sharers.count; i++)
+            if (points->sharers.items[i].value < 0)
+                is_shared[~points->sharers.items[i].value] = true;
+        for (int group = 0; group < points->ngroups; group++)
+            ends[group_region(points, group) + 1] += !is_shared[group];
+        for (int64_t region = 0; region <= entries >> REGION_BITS; region++)
+            ends[region + 1] += ends[region];
+        order[ends[(entries >> REGION_BITS) + 1]] = -1;
+        for (int group = 0; group < points->ngroups; group++)
+            if (!is_shared[group])
+                order[ends[group_region(points, group)]++] = group;
+    }
+    free(is_shared);
+    free(ends);
+    return order;
+}
+
+static int inner_make(struct plan *plan, const struct points *points, int64_t entries)
 {
     if (points->ngroups == 0)
         return MPI_SUCCESS;
-    bool *is_shared = calloc((size_t)points->ngroups, sizeof *is_shared);
+    int *order = inner_order(points, entries);
     int *next = plan->inner_indices =
         malloc((size_t)points->starts[points->ngroups] * sizeof *next);
-    int code = is_shared && next ? MPI_SUCCESS : error_no_memory("a halo's lists");
-    for (int64_t i = 0; i < points->sharers.count && is_shared; i++)
-        if (points->sharers.items[i].value < 0)
-            is_shared[~points->sharers.items[i].value] = true;
+    int code = order && next ? MPI_SUCCESS : error_no_memory("a halo's lists");
     struct tuples tile = {0};
-    for (int group = 0; group < points->ngroups && code == MPI_SUCCESS;) {
-        for (tile.count = 0;
-             group < points->ngroups && tile.count < TILE_POINTS && code == MPI_SUCCESS; group++)
-            if (!is_shared[group])
-                code =
-                    tuples_add(&tile, points->starts[group + 1] - points->starts[group], 0, group);
+    for (const int *group = order; code == MPI_SUCCESS && *group >= 0;) {
+        for (tile.count = 0; *group >= 0 && tile.count < TILE_POINTS && code == MPI_SUCCESS;
+             group++)
+            code =
+                tuples_add(&tile, points->starts[*group + 1] - points->starts[*group], 0, *group);
         if (code == MPI_SUCCESS)
             code = tuples_sort(&tile, TUPLE_KEY);
         if (code == MPI_SUCCESS)
             code = inner_add_tile(plan, points, &tile, &next);
     }
     tuples_free(&tile);
-    free(is_shared);
+    free(order);
     return code;
 }
 
@@ -242,16 +267,6 @@ static void draft_add_step(const struct draft *draft, const struct step *step)
         draft->schedule->steps[draft->schedule->nsteps++] = *step;
 }
 
-static void draft_add_spread(const struct draft *draft)
-{
-    struct step step = {.rank = STEP_LOCAL, .spreads = true, .follows = FOLLOWS_NOTHING};
-    draft_extend(draft, &step.from, FOLD_SLOTS, ACTION_REDUCE);
-    draft_extend(draft, &step.from, FOLD_LATER_SLOTS, ACTION_REDUCE);
-    draft_extend(draft, &step.into, FOLD_FIRSTS, ACTION_STORE);
-    draft_extend(draft, &step.into, FOLD_LATERS, ACTION_STORE);
-    draft_add_step(draft, &step);
-}
-
 /* Without a mirror a pair is like any other point: the higher rank stores the lower's subtotal,
    then folds its own in. */
 static void draft_add_own_step(const struct draft *draft, int lower_neighbours)
@@ -294,7 +309,6 @@ static void fold_schedule(const struct fold *fold, struct plan *plan, int which)
     draft_add_own_step(&draft, lower);
     for (int i = lower; i < fold->nneighbours; i++)
         draft_add_neighbour(&draft, i);
-    draft_add_spread(&draft);
 }
 
 static int fold_plan(struct fold *fold, struct index_list *entries, struct plan *plan)
@@ -305,7 +319,7 @@ static int fold_plan(struct fold *fold, struct index_list *entries, struct plan 
     TRY(plan_init(plan, PLAN_FOLD, OWN_LISTS + count * NEIGHBOUR_LISTS, LOCAL_STEPS + count,
                   OWN_STRETCHES + count * NEIGHBOUR_STRETCHES));
     TRY(fold_make_lists(fold, plan));
-    TRY(inner_make(plan, fold->points));
+    TRY(inner_make(plan, fold->points, entries->max + 1));
     const struct index_list unused = plan->lists[FOLD_ENTRIES];
     plan->lists[FOLD_ENTRIES] = *entries;
     *entries = unused;

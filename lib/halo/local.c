@@ -48,8 +48,9 @@ int periodic_set_shared(struct periodic_axes *periodic, const struct tuples *sha
     return code;
 }
 
-static int lists_reduce(const struct field *field, char *from, const struct index_list *sources,
-                        char *into, const struct index_list *targets, enum action action)
+OUT_OF_LINE static int lists_reduce_by_sink(const struct field *field, char *from,
+                                            const struct index_list *sources, char *into,
+                                            const struct index_list *targets, enum action action)
 {
     const struct view view = view_of_list(from, field->layout, sources);
     const struct sink_part part = {view_of_list(into, field->layout, targets),
@@ -60,6 +61,18 @@ static int lists_reduce(const struct field *field, char *from, const struct inde
     sink_finish(&sink, sink.capacity, true);
     sink_clear(&sink);
     return sink.error;
+}
+
+static int lists_reduce(const struct field *field, char *from, const struct index_list *sources,
+                        char *into, const struct index_list *targets, enum action action)
+{
+    const struct reducer *reducer = &field->reducers[action];
+    const struct view source = {from, field->layout, sources->count, sources, NULL};
+    const struct view target = {into, field->layout, targets->count, targets, NULL};
+    if (sources->count == 0 ||
+        (!reducer->needs_mpi && view_reduce_directly(&target, &source, reducer->kernel)))
+        return MPI_SUCCESS;
+    return lists_reduce_by_sink(field, from, sources, into, targets, action);
 }
 
 static int face_fold(const struct field *field, char *array, const struct index_list *face,
@@ -163,4 +176,14 @@ int shadow_fill(const struct plan *plan, const struct field *field)
         TRY(face_fold(field, field->sent, &periodic->axes[i].shared_face,
                       periodic->axes[i].distance));
     return MPI_SUCCESS;
+}
+
+/* Storing whole entries needs neither memory nor MPI, so it cannot fail. */
+void slots_spread(const struct plan *plan, const struct field *field)
+{
+    const struct index_list *lists = plan->lists;
+    (void)lists_reduce(field, field->work, &lists[FOLD_SLOTS], field->into, &lists[FOLD_FIRSTS],
+                       ACTION_STORE);
+    (void)lists_reduce(field, field->work, &lists[FOLD_LATER_SLOTS], field->into,
+                       &lists[FOLD_LATERS], ACTION_STORE);
 }

@@ -50,6 +50,9 @@ char *shadows_reserve(const struct plan *plan, struct field fields[], int nfield
 /* Leaves this rank's subtotals there. */
 int shadow_fill(const struct plan *plan, const struct field *field);
 
+/* Gives every copy of a boundary point what its slot holds. Any thread may call it. */
+void slots_spread(const struct plan *plan, const struct field *field);
+
 /* ---- The periodic axes that every block of a grid spans whole ----
  *
  * Each rank folds its own opposite faces along them first, and the exchange then treats them as not

@@ -44,7 +44,7 @@ static void schedule_bound_overlap(struct schedule *schedule, const struct index
     for (int i = 0; i < schedule->nsteps; i++) {
         struct step *step = &schedule->steps[i];
         const struct bounds into = slice_bounds(step->into, schedule, lists);
-        step->ordered = step->spreads || bounds_overlap(into, written);
+        step->ordered = bounds_overlap(into, written);
         read = bounds_join(read, slice_bounds(step->from, schedule, lists));
         written = bounds_join(written, into);
     }

@@ -43,10 +43,6 @@ struct step {
     struct slice into;
     bool ordered; /* waits for all earlier steps */
 
-    /* The last step of a plan with slots, which reads them as the earlier steps left them. Any
-       other step takes values on entry, and must not disturb those still to be sent. */
-    bool spreads;
-
     /* A message that begins with the same list as this step, whose entries are distinct and in no
        other message or earlier step. Each can then change as soon as it has been sent. */
     int follows;

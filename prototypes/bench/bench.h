@@ -119,6 +119,8 @@ void suite_datatypes(void);
 void suite_forms(void);
 void suite_crowd(void);
 void suite_halos(void);
+void suite_images(void);
+void suite_meshes(void);
 void suite_setup(void);
 void suite_onesided(void);
 void suite_memory(void);

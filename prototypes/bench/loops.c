@@ -112,9 +112,32 @@ void part_pack(double *restrict packed, const double *restrict array, const stru
     part_walk(packed, array, *part, 0, PACK);
 }
 
+#define ENTRIES_ADD(type, width)                                                                   \
+    for (ptrdiff_t i = 0; i < part.entries; i++)                                                   \
+        for (int v = 0; v < (width); v++)                                                          \
+    ((type *)array)[(width) * (ptrdiff_t)part.list[i] + v] += ((const type *)packed)[(width)*i + v]
+
+SPECIALISED void entries_add(void *restrict array, const void *restrict packed, struct part part,
+                             int width)
+{
+    if (part.width != width)
+        return;
+    if (part.floats)
+        ENTRIES_ADD(float, width);
+    else
+        ENTRIES_ADD(double, width);
+}
+
 void part_add(double *restrict array, const double *restrict packed, const struct part *part)
 {
-    part_walk(array, packed, *part, 0, ADD);
+    if (!part->list) {
+        part_walk(array, packed, *part, 0, ADD);
+        return;
+    }
+#define FOUR_WIDTHS(last)                                                                          \
+    entries_add(array, packed, *part, (last)-3), entries_add(array, packed, *part, (last)-2),      \
+        entries_add(array, packed, *part, (last)-1), entries_add(array, packed, *part, last)
+    FOUR_WIDTHS(4), FOUR_WIDTHS(8), FOUR_WIDTHS(12), FOUR_WIDTHS(16);
 }
 
 void part_fold(double *array, const struct part *part, int distance)

@@ -15,7 +15,8 @@ reduce_loop double_sum, double_product, double_max, double_blend, float_sum, com
 /* Part of an array of doubles: listed entries, or else a box of a cube in C order. */
 struct part {
     int *list;
-    int entries, width; /* an entry is 1 or 3 doubles wide */
+    int entries, width; /* an entry is 1 or 3 doubles wide, except for part_add */
+    bool floats;        /* which also takes up to 16 values, and these in place of doubles */
     int edge, start[3], size[3];
 };
 

@@ -22,6 +22,8 @@ static const struct suite {
     {"forms", suite_forms, "other types and ops, non-blocking calls, queues and uneven ranks"},
     {"crowd", suite_crowd, "a ring of any size, for more ranks than cores"},
     {"halos", suite_halos, "ghost atoms, shared mesh nodes and guard cells"},
+    {"images", suite_images, "ghosts of a rank's own entries, and entries of 1 to 16 values"},
+    {"meshes", suite_meshes, "sums on spectral-element meshes"},
     {"setup", suite_setup, "making a halo and changing its lists"},
     {"onesided", suite_onesided, "updates with a flush, in streams and with notification"},
 #ifdef HAVE_FORTRAN

@@ -4,7 +4,6 @@
 #include "md.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static MPI_Datatype vector;
 
@@ -22,17 +21,23 @@ static void halo_create(struct system *system, int axis)
                        system->ranks.comm, &system->stages[axis].halo);
 }
 
-static void halo_set_lists(const struct system *system, const struct stage *stage)
+/* The ghosts from one end are a range. */
+static void halo_set_lists(const struct stage *stage)
 {
-    const int *ghosts = stage->ghosts;
-    const int send_offsets[3] = {0, ghosts[1] - ghosts[0], ghosts[2] - ghosts[0]};
-    Accrue_Halo_set_lists(send_offsets, &system->numbers[ghosts[0]], stage->offsets, stage->border,
-                          stage->halo);
+    const int *ghosts = stage->ghosts, *offsets = stage->offsets;
+    for (int end = 0; end < 2; end++) {
+        Accrue_Halo_set_send_list(end, ghosts[end + 1] - ghosts[end], ghosts[end], NULL,
+                                  stage->halo);
+        Accrue_Halo_set_recv_list(end, offsets[end + 1] - offsets[end], 0,
+                                  &stage->border[offsets[end]], stage->halo);
+    }
 }
 
 static void positions_by_accrue(struct system *system, int axis)
 {
-    Accrue_Halo_update(system->position, system->position, vector, system->stages[axis].halo);
+    const struct stage *stage = &system->stages[axis];
+    const Accrue_Field field = {system->position, vector, MPI_REPLACE, stage->shifts};
+    Accrue_Halo_exchange(1, &field, ACCRUE_TO_GHOSTS, stage->halo);
 }
 
 static void forces_by_accrue(struct system *system, int axis)
@@ -52,8 +57,11 @@ static void positions_by_hand(struct system *system, int axis)
         const int count = stage->offsets[end + 1] - stage->offsets[end];
         double(*ghosts)[3] = &system->position[stage->ghosts[end]];
         double(*packed)[3] = alone ? ghosts : system->outgoing;
+        const double shift[3] = {stage->shifts[end][0], stage->shifts[end][1],
+                                 stage->shifts[end][2]};
         for (int i = 0; i < count; i++)
-            memcpy(packed[i], system->position[border[i]], sizeof packed[i]);
+            for (int d = 0; d < 3; d++)
+                packed[i][d] = system->position[border[i]][d] + shift[d];
         if (!alone)
             MPI_Sendrecv(packed, 3 * count, MPI_DOUBLE, neighbours[!end], 0, ghosts,
                          3 * (stage->ghosts[end + 1] - stage->ghosts[end]), MPI_DOUBLE,
@@ -87,11 +95,10 @@ void ghosts_create(struct system *system)
 {
     MPI_Type_contiguous(3, MPI_DOUBLE, &vector);
     MPI_Type_commit(&vector);
-    system->numbers = memory_allocate(system->capacity, sizeof(int));
-    for (int i = 0; i < system->capacity; i++)
-        system->numbers[i] = i;
     for (int axis = 0; axis < 3; axis++) {
         system->stages[axis].border = memory_allocate(system->capacity, 2 * sizeof(int));
+        for (int end = 0; end < 2; end++)
+            system->stages[axis].shifts[end][axis] -= system_shift(system, axis, !end);
         if (system->way == BY_ACCRUE)
             halo_create(system, axis);
     }
@@ -104,19 +111,12 @@ void ghosts_free(struct system *system)
             Accrue_Halo_free(&system->stages[axis].halo);
         free(system->stages[axis].border);
     }
-    free(system->numbers);
     MPI_Type_free(&vector);
 }
 
 static void stage_update(struct system *system, int axis)
 {
     (system->way == BY_ACCRUE ? positions_by_accrue : positions_by_hand)(system, axis);
-    const int *ghosts = system->stages[axis].ghosts;
-    for (int end = 0; end < 2; end++) {
-        const double shift = system_shift(system, axis, end);
-        for (int i = ghosts[end]; shift != 0 && i < ghosts[end + 1]; i++)
-            system->position[i][axis] += shift;
-    }
 }
 
 /* Lists my atoms near each end, and learns how many ghosts the neighbours will send. */
@@ -148,7 +148,7 @@ void ghosts_rebuild(struct system *system)
     for (int axis = 0; axis < 3; axis++) {
         stage_choose(system, axis);
         if (system->way == BY_ACCRUE)
-            halo_set_lists(system, &system->stages[axis]);
+            halo_set_lists(&system->stages[axis]);
         stage_update(system, axis);
     }
 }

@@ -23,6 +23,7 @@ struct stage {
     int ghosts[3];
     /* The neighbour at the other end copies my atoms border[offsets[e] .. offsets[e + 1]). */
     int *border, offsets[3];
+    double shifts[2][3]; /* for each of those two lists, as it crosses the cube's wall */
     Accrue_Halo halo;
 };
 
@@ -35,7 +36,6 @@ struct system {
     double (*position)[3], (*velocity)[3], (*force)[3];
     int *first_pair, *pairs; /* atom i meets pairs[first_pair[i] .. first_pair[i + 1]) */
     struct stage stages[3];
-    int *numbers;                          /* 0, 1, 2 ...: any range of atoms as a list */
     double (*outgoing)[3], (*incoming)[3]; /* for hand-written messages */
 };
 

@@ -14,6 +14,9 @@ program halo_calls
   call ghosts_reach_their_owners()
   call shared_ids_sum_several_fields()
   call a_periodic_grid_folds()
+  call single_lists_carry_shifted_fields()
+  call ids_get_owners()
+  call guard_cells_are_filled()
   call index_zero_is_refused()
   call checks_end()
 
@@ -115,6 +118,66 @@ contains
         'the points that two blocks hold are doubled')
     call Accrue_Halo_free(halo)
     call verdict('a periodic grid folds')
+  end subroutine
+
+  subroutine single_lists_carry_shifted_fields()
+    double precision, target, asynchronous :: x(6), shifts(1)
+    integer, target, asynchronous :: tags(6), many(6, 20)
+    integer(MPI_COUNT_KIND) :: sent, received
+    integer :: boundary(6), i, ierror
+    type(Accrue_Request) :: request
+    call Accrue_Halo_create(1, [right], [1, 1], [0], 1, [left], [1, 1], [0], MPI_INFO_NULL, &
+        MPI_COMM_WORLD, halo)
+    call Accrue_Halo_set_send_list(1, 2, 5, halo=halo)
+    call Accrue_Halo_set_recv_list(1, 2, 2, [2, 1], halo)
+    call Accrue_Halo_set_recv_list(1, 1, 1, [0], halo, ierror)
+    call expect(ierror == MPI_ERR_ARG, 'entry 0 is refused')
+    call Accrue_Halo_get_extent(halo, sent, received)
+    call expect(sent == 6 .and. received == 3, 'the extents are the last entries')
+    call Accrue_Halo_get_boundary(halo, 6, boundary)
+    call expect(all(boundary == [0, 1, 1, 0, 1, 1] * min(1, nranks - 1)), 'both lists are marked')
+
+    x = [(10 * rank + i, i = 1, 6)]
+    tags = rank
+    shifts = 1000
+    call Accrue_Halo_exchange(2, [Accrue_Field(c_loc(x), MPI_DOUBLE_PRECISION, MPI_REPLACE, &
+        c_loc(shifts)), Accrue_Field(c_loc(tags), MPI_INTEGER, MPI_SUM)], ACCRUE_TO_GHOSTS, halo)
+    call expect(all(nint(x(5:)) == [1003, 1002] + 10 * right), 'ghosts are shifted')
+    call expect(all(tags(5:) == rank + right), 'the second field has its own op')
+
+    many = 1
+    call Accrue_Halo_iexchange(20, [(Accrue_Field(c_loc(many(1, i)), MPI_INTEGER, MPI_SUM), &
+        i = 1, 20)], ACCRUE_TO_OWNERS, halo, request)
+    call Accrue_Wait(request, MPI_STATUS_IGNORE)
+    call expect(all(many(2:3, :) == 2) .and. sum(many) == 160, 'twenty fields are summed')
+    call Accrue_Halo_free(halo)
+    call verdict('single lists carry shifted fields')
+  end subroutine
+
+  subroutine ids_get_owners()
+    integer :: owned(2), a(2)
+    owned = [ACCRUE_ANY_OWNER, merge(1, 0, rank == nranks - 1)]
+    call Accrue_Halo_create_owned(2, [integer(c_int64_t) :: 5, 9], owned, MPI_INFO_NULL, &
+        MPI_COMM_WORLD, halo)
+    call expect(all((owned == 1) .eqv. (rank == [0, nranks - 1])), 'each id has one owner')
+    a = rank
+    call Accrue_Halo_update(MPI_IN_PLACE, a, MPI_INTEGER, halo)
+    call expect(all(a == [0, nranks - 1]), 'ghosts have the values of their owners')
+    call Accrue_Halo_free(halo)
+    call verdict('ids get owners')
+  end subroutine
+
+  subroutine guard_cells_are_filled()
+    integer :: u(0:3, 0:2)
+    call Accrue_Halo_create_grid_owned(2, [2 * rank, 0], shape(u), [2 * rank + 1, 1], [2, 1], &
+        [2 * nranks, 0], MPI_ORDER_FORTRAN, MPI_INFO_NULL, MPI_COMM_WORLD, halo)
+    u = -1
+    u(1:2, 1) = [1, 2] + 10 * rank
+    call Accrue_Halo_update(MPI_IN_PLACE, u, MPI_INTEGER, halo)
+    call expect(u(0, 1) == 2 + 10 * left .and. u(3, 1) == 1 + 10 * right, 'guards are filled')
+    call expect(all(u(:, 0::2) == -1), 'those beyond a wall are not')
+    call Accrue_Halo_free(halo)
+    call verdict('guard cells are filled')
   end subroutine
 
   subroutine index_zero_is_refused()
