@@ -169,3 +169,21 @@ int layout_get(MPI_Datatype type, const char *name, const struct layout **layout
     *layout = found;
     return MPI_SUCCESS;
 }
+
+void layout_compact(struct compact_layout *compact, const struct layout *original,
+                    const char *array, bool for_kernel)
+{
+    const struct layout *basic =
+        for_kernel && original->basic ? original->basic : basic_find(MPI_BYTE);
+    const int64_t count = original->size / basic->size;
+    struct layout *layout = &compact->layout;
+    *compact = (struct compact_layout){.layout = *original, .original = original, .array = array};
+    shape_repeat(&compact->shape, basic->shape, count, basic->extent);
+    shape_repeat(&compact->value_shape, basic->value_shape, count, basic->extent);
+    layout->shape = &compact->shape;
+    layout->value_shape = &compact->value_shape;
+    layout->lb = layout->true_lb = 0;
+    layout->extent = layout->true_ub = count * basic->extent;
+    layout->dense = basic->dense;
+    layout->is_compact = true;
+}

@@ -18,6 +18,7 @@ struct layout {
     int64_t true_lb, true_ub; /* the bytes that one element touches */
     bool dense;               /* any number of elements are one block, which starts at true_lb */
     bool predefined;          /* lives for ever, so counting it is free */
+    bool is_compact;          /* the head of a struct compact_layout */
 
     unsigned ops;               /* a bit for each `enum op` that applies */
     enum value value;           /* what its basic type holds */
@@ -27,6 +28,19 @@ struct layout {
     const struct shape *shape;
     const struct shape *value_shape; /* the same, but a value with a hole in it is one block */
 };
+
+/* For scratch copies of an array's elements, with their values side by side. It is not counted, and
+   lasts no longer than `original`. */
+struct compact_layout {
+    struct layout layout;
+    const struct layout *original;
+    const char *array;
+    struct shape shape, value_shape;
+};
+
+/* Kernels need values laid out as in an array, and a user op gets a copy in the original layout. */
+void layout_compact(struct compact_layout *compact, const struct layout *original,
+                    const char *array, bool for_kernel);
 
 /* For MPI_DATATYPE_NULL with a count of 0, which MPICH accepts. */
 extern const struct layout layout_of_nothing;

@@ -100,11 +100,6 @@ static bool islands_map(struct islands *islands, const struct shape *shape, cons
     return false;
 }
 
-static void islands_unmap(const struct islands *islands)
-{
-    unmap_first(islands, islands->count);
-}
-
 /* ---- MPI_Reduce_local ----
  *
  * It gets whole, aligned elements in the user's layout, a bounded batch at a time. Under the lock,
@@ -113,7 +108,8 @@ static void islands_unmap(const struct islands *islands)
 /* A batch covers about BATCH_BYTES, or is one element. The lock guards the scratch, of which only
    the pages that a layout names are ever touched. */
 enum { BATCH_BYTES = 32 * KIB, SCRATCH_BYTES = 4 * MIB, ALIGNMENT = CACHE_LINE };
-static char scratch[SCRATCH_BYTES];
+enum operand { OPERAND_INCOMING, OPERAND_HELD, OPERANDS };
+static char scratch[OPERANDS][SCRATCH_BYTES];
 
 struct reduction {
     MPI_Op op;
@@ -156,54 +152,57 @@ static bool is_laid_out(const struct layout *layout, const char *data, const cha
     return shift % (sizes & -sizes) == 0 && shift != 0;
 }
 
-/* Address space only: a type may spread a few bytes over gigabytes. */
-static char *room_reserve(int64_t bytes)
-{
-    if (bytes <= SCRATCH_BYTES)
-        return scratch;
-    char *room = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (room == MAP_FAILED)
-        return NULL;
-    (void)madvise(room, (size_t)bytes, MADV_NOHUGEPAGE);
-    return room;
-}
-
-/* False if the elements are not so far-flung as to need it, or it cannot be done. */
-static bool reduction_call_on_islands(const struct reduction *reduction, const struct shape *shape,
-                                      const char *data, char *buffer, int64_t count, int *code)
-{
+/* Scratch in the shape of some of the user's elements, and aligned as they are. */
+struct twin {
+    struct shape shape;
+    char *base;
+    char *mapping; /* address space only: a type may spread a few bytes over gigabytes */
+    size_t mapped;
     struct islands islands;
-    char *in;
-    if (shape->high - shape->low < INT64_C(1) << 36 || !islands_map(&islands, shape, buffer, &in))
-        return false;
-    *code = reduction_call_on(reduction, shape, data, in, buffer, count);
-    islands_unmap(&islands);
-    return true;
-}
+};
 
 /* The room covers whole extents, as an op may copy a struct with its padding. */
+static int twin_open(struct twin *twin, enum operand operand, const struct layout *layout,
+                     const char *buffer, int64_t count)
+{
+    struct shape *shape = &twin->shape;
+    shape_repeat(shape, layout->shape, count, layout->extent);
+    twin->mapping = NULL;
+    if (shape->high - shape->low >= INT64_C(1) << 36 &&
+        islands_map(&twin->islands, shape, buffer, &twin->base))
+        return MPI_SUCCESS;
+    twin->islands.count = 0;
+    const int64_t end = layout->lb + count * layout->extent;
+    const int64_t low = min64(shape->low, min64(layout->lb, end));
+    twin->mapped = (size_t)(max64(shape->high, max64(layout->lb, end)) - low + ALIGNMENT);
+    char *room = scratch[operand];
+    if (twin->mapped > SCRATCH_BYTES) {
+        room = twin->mapping = mmap(NULL, twin->mapped, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        if (room == MAP_FAILED)
+            return error_set(MPI_ERR_NO_MEM, "no room to lay out %zu bytes for a user op",
+                             twin->mapped);
+        (void)madvise(room, twin->mapped, MADV_NOHUGEPAGE);
+    }
+    room = address_add(room, -low);
+    twin->base = address_add(room, (int64_t)(((uintptr_t)buffer - (uintptr_t)room) % ALIGNMENT));
+    return MPI_SUCCESS;
+}
+
+static void twin_close(const struct twin *twin)
+{
+    unmap_first(&twin->islands, twin->islands.count);
+    if (twin->mapping)
+        munmap(twin->mapping, twin->mapped);
+}
+
 static int reduction_unpack_and_call(const struct reduction *reduction, const char *data,
                                      char *buffer, int64_t count)
 {
-    const struct layout *layout = reduction->layout;
-    struct shape shape;
-    shape_repeat(&shape, layout->shape, count, layout->extent);
-    int code;
-    if (reduction_call_on_islands(reduction, &shape, data, buffer, count, &code))
-        return code;
-    const int64_t end = layout->lb + count * layout->extent;
-    const int64_t low = min64(shape.low, min64(layout->lb, end));
-    const int64_t bytes = max64(shape.high, max64(layout->lb, end)) - low + ALIGNMENT;
-    char *room = room_reserve(bytes);
-    if (!room)
-        return error_set(MPI_ERR_NO_MEM, "no room to lay out %lld bytes for a user op",
-                         (long long)bytes);
-    char *in = address_add(room, -low);
-    in = address_add(in, (int64_t)(((uintptr_t)buffer - (uintptr_t)in) % ALIGNMENT));
-    code = reduction_call_on(reduction, &shape, data, in, buffer, count);
-    if (room != scratch)
-        munmap(room, (size_t)bytes);
+    struct twin in;
+    TRY(twin_open(&in, OPERAND_INCOMING, reduction->layout, buffer, count));
+    const int code = reduction_call_on(reduction, &in.shape, data, in.base, buffer, count);
+    twin_close(&in);
     return code;
 }
 
@@ -225,6 +224,27 @@ static int reduction_apply(const struct reduction *reduction, const char *data, 
     return MPI_SUCCESS;
 }
 
+/* One by one, since the original's elements may overlap. */
+static int reduce_local_compact(const struct reducer *reducer, const struct view *view,
+                                int64_t first, const char *data, int64_t count)
+{
+    const struct compact_layout *compact = (const struct compact_layout *)view->layout;
+    const struct reduction reduction = {reducer->op, reducer->type, compact->original,
+                                        reducer->swapped};
+    const int64_t size = view->layout->size;
+    struct twin held;
+    int code = MPI_SUCCESS;
+    TRY(twin_open(&held, OPERAND_HELD, compact->original, compact->array, 1));
+    for (int64_t i = first; i < first + count && code == MPI_SUCCESS; i++, data += size) {
+        char *element = view->base + size * (view->list ? index_list_at(view->list, i) : i);
+        shape_reduce(&held.shape, held.base, 0, element, size, &copy_kernel);
+        code = reduction_apply(&reduction, data, held.base, 1);
+        shape_pack(&held.shape, held.base, 0, element, size);
+    }
+    twin_close(&held);
+    return code;
+}
+
 /* Both reduce `data` into bytes [from, from + bytes) of the packed view. The first takes whole
    elements, for a user op; the second whole basic values, for a predefined one. */
 static int reduce_local_elements(const struct reducer *reducer, const struct view *view,
@@ -235,6 +255,8 @@ static int reduce_local_elements(const struct reducer *reducer, const struct vie
         reducer->swapped};
     const int64_t size = view->layout->size, extent = view->layout->extent;
     const int64_t first = from / size, count = bytes / size;
+    if (view->layout->is_compact)
+        return reduce_local_compact(reducer, view, first, data, count);
     if (!view->list)
         return reduction_apply(&reduction, data, address_add(view->base, first * extent), count);
     const int *indices = view->list->indices + first;

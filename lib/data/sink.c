@@ -170,7 +170,7 @@ static bool sink_put_directly(struct sink *sink, int64_t offset, const struct vi
         return false;
     const struct view *target = &sink->part->view;
     const struct reducer *reducer = sink->part->reducer;
-    if (target->layout != view->layout || target->count != view->count || reducer->needs_mpi)
+    if (view_bytes(target) != bytes || reducer->needs_mpi)
         return false;
     char *block = reducer->replaces ? view_block(target) : NULL;
     struct float_visit visit;

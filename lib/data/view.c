@@ -151,7 +151,8 @@ OUT_OF_LINE bool view_reduce_directly(const struct view *into, const struct view
     const struct layout *layout = into->layout;
     const struct index_list *targets = into->list, *sources = from->list;
     const int64_t extent = layout->extent, offset = layout->shape->offset;
-    if (layout->shape->kind != SHAPE_BLOCK || from->shift || !targets || !sources)
+    if (layout->shape->kind != SHAPE_BLOCK || from->layout != layout || from->shift || !targets ||
+        !sources)
         return false;
     struct shape levels[BOX_AXES];
     const struct shape *shape;

@@ -110,12 +110,9 @@ void engine_enter(void)
     helper_note_entry();
 }
 
-void engine_flush(void)
+bool engine_must_flush(void)
 {
-    if (unlikely(mpi_has_queued)) {
-        engine_leave();
-        engine_enter();
-    }
+    return mpi_has_queued;
 }
 
 bool engine_is_left_alone(void)

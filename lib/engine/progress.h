@@ -31,9 +31,8 @@ void engine_serve(struct wait *wait);
    may give up the lock for a moment. */
 bool engine_progress(void);
 
-/* Between enter and leave, before long work: sees to it that the packets posted so far are on their
-   way. It may give up the lock for a moment. */
-void engine_flush(void);
+/* Whether some packets that were posted will set off only at engine_leave. */
+bool engine_must_flush(void);
 
 /* One step of a wait, between enter and leave. May give up the lock for a moment. */
 void engine_wait(struct wait *wait);

@@ -2,6 +2,7 @@
 #include "halo/exchange.h"
 #include "halo/plan.h"
 #include "host/host.h"
+#include "util/lock.h"
 
 #include <stdlib.h>
 
@@ -10,6 +11,7 @@
 /* What the constructors do before and after making the plan. */
 struct creation {
     struct channel *channel; /* NULL if the ranks cannot go on together */
+    Accrue_Halo halo;        /* made first, as a plan may change its arguments once it is agreed */
     struct plan plan;
     int code;
 };
@@ -42,14 +44,14 @@ static bool creation_begin(struct creation *creation, MPI_Info info, MPI_Comm co
     }
     if (!halo)
         creation->code = error_set(MPI_ERR_ARG, "halo is NULL");
+    else if (!(creation->halo = malloc(sizeof *creation->halo)))
+        creation->code = error_no_memory("a halo");
     return true;
 }
 
 static int creation_agree(struct creation *creation, Accrue_Halo *result)
 {
-    Accrue_Halo halo = malloc(sizeof *halo);
-    if (!halo && creation->code == MPI_SUCCESS)
-        creation->code = error_no_memory("a halo");
+    Accrue_Halo halo = creation->halo;
     const int code = team_agree(creation->channel->team, creation->code);
     if (code == MPI_SUCCESS && halo) {
         *halo = (struct Accrue_Halo_s){.channel = creation->channel, .plan = creation->plan};
@@ -185,8 +187,13 @@ int Accrue_Halo_set_recv_list(int k, int count, int first, const int indices[], 
 
 static void halo_refresh(Accrue_Halo halo)
 {
-    if (unlikely(halo->plan.has_new_lists))
+    if (likely(!atomic_load_explicit(&halo->plan.has_new_lists, memory_order_acquire)))
+        return;
+    lock_acquire(); /* another thread may be making a query */
+    if (halo->plan.has_new_lists)
         plan_bound_overlap(&halo->plan);
+    atomic_store_explicit(&halo->plan.has_new_lists, false, memory_order_release);
+    lock_release();
 }
 
 static int halo_get_extent(Accrue_Halo halo, MPI_Count *send_entries, MPI_Count *recv_entries)
@@ -305,6 +312,7 @@ static int exchange_add_field(struct exchange *exchange, const struct call *call
     struct field *field = &exchange->fields[f];
     struct reducer *reducer = &field->reducers[ACTION_REDUCE];
     TRY(layout_get(given->entry, "entry", &field->layout));
+    field->work_layout = field->layout;
     reducer->is_kept = false;
     exchange->nfields++;
     field->work = field->into = call->form == ONLY_ARRAYS ? call->arrays[f] : given->buf;
@@ -329,7 +337,8 @@ static int fields_check_apart(const struct exchange *exchange)
     const struct field *fields = exchange->fields;
     for (int f = 1; f < exchange->nfields; f++)
         for (int other = 0; other < f; other++)
-            if (fields[other].into == fields[f].into &&
+            if (fields[other].into == fields[f].into && fields[other].layout->size > 0 &&
+                fields[f].layout->size > 0 &&
                 fields[other].layout->true_lb == fields[f].layout->true_lb &&
                 !bounds_are_empty(bounds_join(schedule->read, schedule->written)))
                 return error_set(MPI_ERR_BUFFER, "fields[%d] and fields[%d] are both %p", other, f,

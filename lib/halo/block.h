@@ -66,6 +66,17 @@ static inline int block_axis_at(const struct block *block, int level)
     return block->order == MPI_ORDER_C ? level : GRID_AXES_MAX - 1 - level;
 }
 
+/* The entries from one point to the next along each axis. Gives the block's volume. */
+static inline int64_t block_strides(const struct block *block, int64_t strides[GRID_AXES_MAX])
+{
+    int64_t volume = block_is_empty(block) ? 0 : 1;
+    for (int level = GRID_AXES_MAX - 1; level >= 0; level--) {
+        strides[block_axis_at(block, level)] = volume;
+        volume *= block->axes[block_axis_at(block, level)].size;
+    }
+    return volume;
+}
+
 /* Collective, as a sparse exchange is, but the error may be this rank's alone. Gives the
    blocks that share a point with `mine`, that one too, by rank. Free
    their items even after an error. */

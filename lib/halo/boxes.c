@@ -24,13 +24,10 @@ static void meeting_fill(const struct meeting *meeting, int indices[])
 {
     const struct block *block = meeting->lists_ghosts ? meeting->haunted : meeting->owner;
     int64_t strides[GRID_AXES_MAX], first = 0, count = 1;
-    for (int64_t level = GRID_AXES_MAX - 1, stride = 1; level >= 0; level--) {
-        const int d = block_axis_at(block, (int)level);
-        const struct segment *segment = &meeting->segments[d];
-        strides[d] = stride;
-        first += stride * (meeting->lists_ghosts ? segment->ghost : segment->owned);
-        stride *= block->axes[d].size;
-    }
+    block_strides(block, strides);
+    for (int d = 0; d < GRID_AXES_MAX; d++)
+        first += strides[d] *
+                 (meeting->lists_ghosts ? meeting->segments[d].ghost : meeting->segments[d].owned);
     indices[0] = (int)first;
     for (int level = GRID_AXES_MAX - 1; level >= 0; level--) {
         const int d = block_axis_at(meeting->haunted, level);

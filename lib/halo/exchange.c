@@ -59,8 +59,12 @@ static int64_t step_head_start(const struct exchange *exchange, const struct ste
     if (step->follows == FOLLOWS_NOTHING)
         return 0;
     int64_t common = 0;
-    for (int f = 0; f < exchange->nfields; f++)
+    for (int f = 0; f < exchange->nfields; f++) {
+        /* A shifted value that two packets share is read whole for each. */
+        if (exchange->fields[f].shifts)
+            return 0;
         common += view_bytes(&exchange->parts[exchange_place(exchange, step->into) + f].view);
+    }
     const int64_t sent = exchange->sends[step->follows].source.offset;
     return exchange->overlapping ? min64(sent, common) : common;
 }
@@ -241,7 +245,7 @@ static void exchange_bind_source(const struct exchange *exchange, struct slice s
     struct view *views = &exchange->views[exchange_place(exchange, slice)], *view = views;
     for (int i = 0; i < slice.count; i++, stretch++) {
         for (const struct field *field = fields; field < end; field++, view++) {
-            *view = view_of_list(field->sent, field->layout,
+            *view = view_of_list(field->sent, field->work_layout,
                                  &exchange->halo->plan.lists[stretch->list]);
             if (unlikely(field->shifts))
                 exchange_shift(exchange, field, stretch->list, view);
@@ -258,7 +262,7 @@ static void exchange_bind_sink(const struct exchange *exchange, const struct ste
     struct sink_part *parts = &exchange->parts[exchange_place(exchange, step->into)], *part = parts;
     for (int i = 0; i < step->into.count; i++, stretch++)
         for (const struct field *field = fields; field < end; field++)
-            *part++ = (struct sink_part){view_of_list(field->work, field->layout,
+            *part++ = (struct sink_part){view_of_list(field->work, field->work_layout,
                                                       &exchange->halo->plan.lists[stretch->list]),
                                          &field->reducers[stretch->action]};
     sink_init(sink, parts, (int)(part - parts));
@@ -479,13 +483,15 @@ static bool exchange_begin(struct exchange *exchange, bool blocks)
     exchange_bind_steps(exchange, keep && !shadowed);
     if (exchange->inside_due && !in_place)
         exchange_bind_copy(exchange, keep);
-    if (exchange->inside_due && blocks) {
-        engine_flush();
+    if (exchange->inside_due && blocks && !engine_must_flush())
         exchange->error = exchange_work_inside(exchange);
-    } else if (exchange->inside_due) {
+    else if (exchange->inside_due)
         exchange->mode = float_mode_get();
+    steps_start(exchange, blocks && !exchange->inside_due);
+    if (blocks && exchange->inside_due) { /* with its receives posted, another exchange may start */
+        engine_leave();
+        engine_enter();
     }
-    steps_start(exchange, blocks);
     return true;
 }
 

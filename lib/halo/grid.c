@@ -35,14 +35,6 @@ static int block_check_volume(const struct block *block)
     return MPI_SUCCESS;
 }
 
-static int64_t block_volume(const struct block *block)
-{
-    int64_t entries = block_is_empty(block) ? 0 : 1;
-    for (int d = 0; d < GRID_AXES_MAX; d++)
-        entries *= block->axes[d].size;
-    return entries;
-}
-
 static int block_take_box(struct block *block, const struct grid *grid)
 {
     if (!grid->owned_start || !grid->owned_sizes)
@@ -173,7 +165,8 @@ static int block_take_periodic(struct block *mine, const struct extremes *extrem
 {
     if (block_is_empty(mine) || !grid_has_periodic(extremes))
         return MPI_SUCCESS;
-    int64_t stride = 1;
+    int64_t strides[GRID_AXES_MAX];
+    const int64_t volume = block_strides(mine, strides);
     for (int level = GRID_AXES_MAX - 1; level >= 0; level--) {
         const int d = block_axis_at(mine, level);
         struct axis *axis = &mine->axes[d];
@@ -182,10 +175,9 @@ static int block_take_periodic(struct block *mine, const struct extremes *extrem
                 plan->periodic = calloc(1, sizeof *plan->periodic);
             if (!plan->periodic)
                 return error_no_memory("a halo's lists");
-            TRY(periodic_add(plan->periodic, block_volume(mine), stride, axis->size, axis->period));
+            TRY(periodic_add(plan->periodic, volume, strides[d], axis->size, axis->period));
             axis->period = 0;
         }
-        stride *= axis->size;
     }
     return MPI_SUCCESS;
 }
@@ -217,11 +209,9 @@ struct walk {
 static void walk_init(struct walk *walk, const struct block *mine, struct tuples *copies)
 {
     *walk = (struct walk){.mine = mine, .last_periodic = -1, .copies = copies};
-    int64_t stride = 1;
+    block_strides(mine, walk->my_strides);
     for (int level = GRID_AXES_MAX - 1; level >= 0; level--) {
         const int d = block_axis_at(mine, level);
-        walk->my_strides[d] = stride;
-        stride *= mine->axes[d].size;
         if (walk->last_periodic < 0 && mine->axes[d].period > 0 &&
             mine->axes[d].size > mine->axes[d].period)
             walk->last_periodic = level;
@@ -302,7 +292,8 @@ static int plan_from_blocks(struct plan *plan, const struct block *mine,
     if (code == MPI_SUCCESS && plan->periodic)
         code = periodic_find_shared(plan->periodic, &points.sharers);
     if (code == MPI_SUCCESS)
-        code = index_list_set_from(&entries, 0, NULL, block_volume(mine));
+        code = index_list_set_from(&entries, 0, NULL,
+                                   block_strides(mine, (int64_t[GRID_AXES_MAX]){0}));
     if (code == MPI_SUCCESS)
         code = plan_from_points(plan, mine->rank, &points, entries);
     points_free(&points);

@@ -316,9 +316,10 @@ static int owner_choose(const struct census *census, const char claims[], int fi
 static int owned_answer(struct census *census, struct answers *answers)
 {
     struct tuple *news = census->news.items;
-    char *claims = malloc((size_t)census->news.count + 1);
-    if (!claims)
+    int *owners = malloc((size_t)census->news.count * (sizeof *owners + 1) + 1);
+    if (!owners)
         return error_no_memory("planning a halo");
+    char *claims = (char *)(owners + census->news.count);
     for (int64_t i = 0; i < census->news.count; i++) {
         claims[i] = (char)(news[i].key < 0     ? CLAIM_NONE
                            : news[i].value < 0 ? CLAIM_ANY
@@ -327,14 +328,19 @@ static int owned_answer(struct census *census, struct answers *answers)
         news[i].value = (int)max64(news[i].value, ~news[i].value);
     }
     int code = tuples_link(&census->news, &census->links);
-    for (int asker = 0, owner; asker < census->news.count && code == MPI_SUCCESS; asker++) {
-        code = owner_choose(census, claims, link_first(census->links, asker), &owner);
+    memset(owners, -1, (size_t)census->news.count * sizeof *owners);
+    for (int asker = 0; asker < census->news.count && code == MPI_SUCCESS; asker++) {
+        int owner = owners[asker];
+        if (owner < 0) /* the first to ask about its id */
+            code = owner_choose(census, claims, asker, &owner);
+        if (census->links[asker] >= 0)
+            owners[census->links[asker]] = owner;
         if (code == MPI_SUCCESS && owner != asker)
             code =
                 answers_add(answers, news[asker].rank,
                             (struct tuple){news[asker].value, news[owner].rank, news[owner].value});
     }
-    free(claims);
+    free(owners);
     return code;
 }
 

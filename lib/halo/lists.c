@@ -153,7 +153,7 @@ int plan_set_lists(struct plan *plan, const struct side sides[SIDES])
     TRY(plan_copy_lists(plan, sides, lists));
     plan->spare_lists = plan->lists;
     plan->lists = lists;
-    plan->has_new_lists = true;
+    atomic_store_explicit(&plan->has_new_lists, true, memory_order_relaxed);
     return MPI_SUCCESS;
 }
 
@@ -171,13 +171,13 @@ int plan_set_list(struct plan *plan, int side, int k, int count, int first, cons
     TRY(index_list_set_from(made, first, indices, plan->ranks[at] == MPI_PROC_NULL ? 0 : count));
     if (made->count > 0 && (made->min < 0 || made->max > INT_MAX))
         return error_set(MPI_ERR_ARG,
-                         "first is %d, and the list then has the index %" PRId64 ", which is %s",
-                         first, made->min < 0 ? made->min : made->max,
+                         "with first added, the list has the index %" PRId64 ", which is %s",
+                         made->min < 0 ? made->min : made->max,
                          made->min < 0 ? "negative" : "more than an int holds");
     const struct index_list old = plan->lists[at];
     plan->lists[at] = *made;
     *made = old;
-    plan->has_new_lists = true;
+    atomic_store_explicit(&plan->has_new_lists, true, memory_order_relaxed);
     return MPI_SUCCESS;
 }
 

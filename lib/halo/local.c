@@ -48,13 +48,11 @@ int periodic_set_shared(struct periodic_axes *periodic, const struct tuples *sha
     return code;
 }
 
-OUT_OF_LINE static int lists_reduce_by_sink(const struct field *field, char *from,
-                                            const struct index_list *sources, char *into,
-                                            const struct index_list *targets, enum action action)
+OUT_OF_LINE static int lists_reduce_by_sink(const struct reducer *reducer, const struct view *from,
+                                            const struct view *into)
 {
-    const struct view view = view_of_list(from, field->layout, sources);
-    const struct sink_part part = {view_of_list(into, field->layout, targets),
-                                   &field->reducers[action]};
+    const struct view view = view_of_list(from->base, from->layout, from->list);
+    const struct sink_part part = {view_of_list(into->base, into->layout, into->list), reducer};
     struct sink sink;
     sink_init(&sink, &part, 1);
     sink_put_view(&sink, 0, &view, true);
@@ -63,31 +61,42 @@ OUT_OF_LINE static int lists_reduce_by_sink(const struct field *field, char *fro
     return sink.error;
 }
 
-static int lists_reduce(const struct field *field, char *from, const struct index_list *sources,
-                        char *into, const struct index_list *targets, enum action action)
+/* Both views have lists. */
+static int lists_reduce(const struct field *field, struct view from, struct view into,
+                        enum action action)
 {
     const struct reducer *reducer = &field->reducers[action];
-    const struct view source = {from, field->layout, sources->count, sources, NULL};
-    const struct view target = {into, field->layout, targets->count, targets, NULL};
-    if (sources->count == 0 ||
-        (!reducer->needs_mpi && view_reduce_directly(&target, &source, reducer->kernel)))
+    if (from.count == 0 ||
+        (!reducer->needs_mpi && view_reduce_directly(&into, &from, reducer->kernel)))
         return MPI_SUCCESS;
-    return lists_reduce_by_sink(field, from, sources, into, targets, action);
+    return lists_reduce_by_sink(reducer, &from, &into);
+}
+
+static struct view in_array(const struct field *field, char *array, const struct index_list *list)
+{
+    return (struct view){array, field->layout, list->count, list, NULL};
+}
+
+static struct view in_shadow(const struct field *field, const struct index_list *list)
+{
+    return (struct view){field->sent, field->work_layout, list->count, list, NULL};
 }
 
 static int face_fold(const struct field *field, char *array, const struct index_list *face,
                      int64_t distance)
 {
     const struct reducer *reducer = &field->reducers[ACTION_REDUCE];
-    const int64_t bytes = distance * field->layout->extent;
+    char *upper = address_add(array, distance * field->layout->extent);
     if (!reducer_has_mirror(reducer)) {
-        TRY(lists_reduce(field, address_add(array, bytes), face, array, face, ACTION_REDUCE));
-        return lists_reduce(field, array, face, address_add(array, bytes), face, ACTION_STORE);
+        TRY(lists_reduce(field, in_array(field, upper, face), in_array(field, array, face),
+                         ACTION_REDUCE));
+        return lists_reduce(field, in_array(field, array, face), in_array(field, upper, face),
+                            ACTION_STORE);
     }
     struct shape levels[BOX_AXES];
     const struct view lower = view_of_list(array, field->layout, face);
     shape_fold(view_shape(&lower, lower.layout->shape, levels), lower.base,
-               address_add(lower.base, bytes), reducer->kernel);
+               view_of_list(upper, field->layout, face).base, reducer->kernel);
     return MPI_SUCCESS;
 }
 
@@ -105,11 +114,13 @@ OUT_OF_LINE static int groups_fold_by_lists(const struct groups *groups, const s
     index_list_borrow(&firsts, groups->indices, groups->count);
     for (int64_t j = 1; j < groups->copies; j++) {
         index_list_borrow(&others, groups->indices + j * groups->count, groups->count);
-        TRY(lists_reduce(field, field->into, &others, field->into, &firsts, ACTION_REDUCE));
+        TRY(lists_reduce(field, in_array(field, field->into, &others),
+                         in_array(field, field->into, &firsts), ACTION_REDUCE));
     }
     for (int64_t j = 1; j < groups->copies; j++) {
         index_list_borrow(&others, groups->indices + j * groups->count, groups->count);
-        TRY(lists_reduce(field, field->into, &firsts, field->into, &others, ACTION_STORE));
+        TRY(lists_reduce(field, in_array(field, field->into, &firsts),
+                         in_array(field, field->into, &others), ACTION_STORE));
     }
     return MPI_SUCCESS;
 }
@@ -129,35 +140,53 @@ int inner_fold(const struct plan *plan, const struct field fields[], int nfields
     return MPI_SUCCESS;
 }
 
+/* Slots lie at consecutive indices, where entries that reach past their extent would collide. */
+static bool shadow_is_compact(const struct plan *plan, const struct layout *layout)
+{
+    return unlikely(layout->true_ub - layout->true_lb > llabs(layout->extent)) && !plan->periodic;
+}
+
 /* Relative to the array. */
-static struct bounds shadow_bounds(const struct plan *plan, const struct field *field)
+static struct bounds shadow_bounds(const struct plan *plan, const struct layout *layout)
 {
     const struct index_list *held =
         plan->periodic ? &plan->periodic->shared : &plan->lists[FOLD_SLOTS];
-    return held->count > 0
-               ? array_bounds(NULL, field->layout, (struct bounds){held->min, held->max})
-               : (struct bounds){0, 0};
+    return held->count > 0 ? array_bounds(NULL, layout, (struct bounds){held->min, held->max})
+                           : (struct bounds){0, 0};
 }
 
+/* The block begins with room for each field's compact layout. */
 char *shadows_reserve(const struct plan *plan, struct field fields[], int nfields)
 {
-    int64_t bytes = 0;
-    for (int f = 0; f < nfields; f++) {
-        const struct bounds used = shadow_bounds(plan, &fields[f]);
+    struct compact_layout trial, *compact;
+    int64_t bytes = nfields * (int64_t)sizeof trial;
+    for (const struct field *field = fields; field < fields + nfields; field++) {
+        const bool is_compact = shadow_is_compact(plan, field->layout);
+        if (is_compact)
+            layout_compact(&trial, field->layout, field->into, field->reducers->kernel);
+        const struct bounds used = shadow_bounds(plan, is_compact ? &trial.layout : field->layout);
         bytes += used.max - used.min + CACHE_LINE;
     }
-    char *block = pool_get(&call_pool, bytes), *next = block;
-    for (int f = 0; block && f < nfields; f++) {
-        /* Aligned as the user's array is, for the sake of a user op. */
-        const struct bounds used = shadow_bounds(plan, &fields[f]);
+    if (!(compact = pool_get(&call_pool, bytes)))
+        return NULL;
+    char *next = (char *)(compact + nfields);
+    for (int f = 0; f < nfields; f++) {
+        struct field *field = &fields[f];
+        const char *alike = field->from; /* in alignment, for the sake of MPI_Reduce_local */
+        if (shadow_is_compact(plan, field->layout)) {
+            layout_compact(&compact[f], field->layout, field->into, field->reducers->kernel);
+            field->work_layout = &compact[f].layout;
+            alike = NULL;
+        }
+        const struct bounds used = shadow_bounds(plan, field->work_layout);
         const char *base = address_add(next, -used.min);
-        fields[f].sent = address_add(
-            base, (int64_t)(((uintptr_t)fields[f].from - (uintptr_t)base) % CACHE_LINE));
+        field->sent =
+            address_add(base, (int64_t)(((uintptr_t)alike - (uintptr_t)base) % CACHE_LINE));
         if (!plan->periodic)
-            fields[f].work = fields[f].sent;
+            field->work = field->sent;
         next += used.max - used.min + CACHE_LINE;
     }
-    return block;
+    return (char *)compact;
 }
 
 int shadow_fill(const struct plan *plan, const struct field *field)
@@ -165,13 +194,13 @@ int shadow_fill(const struct plan *plan, const struct field *field)
     const struct index_list *lists = plan->lists;
     const struct periodic_axes *periodic = plan->periodic;
     if (!periodic) {
-        TRY(lists_reduce(field, field->from, &lists[FOLD_FIRSTS], field->sent, &lists[FOLD_SLOTS],
-                         ACTION_STORE));
-        return lists_reduce(field, field->from, &lists[FOLD_LATERS], field->sent,
-                            &lists[FOLD_LATER_SLOTS], ACTION_REDUCE);
+        TRY(lists_reduce(field, in_array(field, field->from, &lists[FOLD_FIRSTS]),
+                         in_shadow(field, &lists[FOLD_SLOTS]), ACTION_STORE));
+        return lists_reduce(field, in_array(field, field->from, &lists[FOLD_LATERS]),
+                            in_shadow(field, &lists[FOLD_LATER_SLOTS]), ACTION_REDUCE);
     }
-    TRY(lists_reduce(field, field->from, &periodic->shared, field->sent, &periodic->shared,
-                     ACTION_STORE));
+    TRY(lists_reduce(field, in_array(field, field->from, &periodic->shared),
+                     in_shadow(field, &periodic->shared), ACTION_STORE));
     for (int i = 0; i < periodic->count; i++)
         TRY(face_fold(field, field->sent, &periodic->axes[i].shared_face,
                       periodic->axes[i].distance));
@@ -182,8 +211,8 @@ int shadow_fill(const struct plan *plan, const struct field *field)
 void slots_spread(const struct plan *plan, const struct field *field)
 {
     const struct index_list *lists = plan->lists;
-    (void)lists_reduce(field, field->work, &lists[FOLD_SLOTS], field->into, &lists[FOLD_FIRSTS],
-                       ACTION_STORE);
-    (void)lists_reduce(field, field->work, &lists[FOLD_LATER_SLOTS], field->into,
-                       &lists[FOLD_LATERS], ACTION_STORE);
+    (void)lists_reduce(field, in_shadow(field, &lists[FOLD_SLOTS]),
+                       in_array(field, field->into, &lists[FOLD_FIRSTS]), ACTION_STORE);
+    (void)lists_reduce(field, in_shadow(field, &lists[FOLD_LATER_SLOTS]),
+                       in_array(field, field->into, &lists[FOLD_LATERS]), ACTION_STORE);
 }

@@ -10,7 +10,7 @@
 struct field {
     char *from, *into; /* the user's */
     char *sent, *work; /* what messages read and change: those two, or a shadow */
-    const struct layout *layout;
+    const struct layout *layout, *work_layout; /* of the first two, and of the second two */
     struct reducer reducers[ACTIONS]; /* past the first, only those that the plan may use */
     const char *shifts;               /* the user's, or NULL */
     const struct kernel *add;         /* for those */
@@ -41,7 +41,7 @@ static inline struct bounds array_bounds(const void *array, const struct layout 
 int inner_fold(const struct plan *plan, const struct field fields[], int nfields);
 int periodic_fold(const struct periodic_axes *periodic, const struct field *field);
 
-/* A shadow is scratch with the layout of a field. It holds a plan's slots; or where the arrays may
+/* A shadow is scratch for a field. It holds a plan's slots; or where the arrays may
    not change yet, the entries of periodic axes that are sent, at their own indices. */
 
 /* Points the fields at theirs, and gives the one block of the pool that they lie in, or NULL. */

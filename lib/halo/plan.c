@@ -55,7 +55,6 @@ static void schedule_bound_overlap(struct schedule *schedule, const struct index
 
 void plan_bound_overlap(struct plan *plan)
 {
-    plan->has_new_lists = false;
     for (int i = 0; i < SCHEDULES; i++) {
         struct schedule *schedule = &plan->schedules[i];
         schedule_bound_overlap(schedule, plan->lists);

@@ -9,6 +9,7 @@
 #include "halo/sparse_exchange.h"
 #include "util/base.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 enum action {
@@ -103,7 +104,7 @@ struct plan {
     int nlists;
     struct index_list *lists;
     struct schedule schedules[SCHEDULES];
-    bool has_new_lists; /* which the schedules have yet to be brought up to date with */
+    atomic_bool has_new_lists; /* which the schedules have yet to be brought up to date with */
 
     /* Folds only. */
     struct periodic_axes *periodic; /* or NULL */

@@ -55,8 +55,9 @@ function table_print(suites,    names, n, s, c, k, line, text, rule, shown) {
     }
 }
 
-NR == FNR && FNR > 1 {
-    column = $1 ($2 == "tcp" ? ", TCP" : "")
+# The host route does not depend on Accrue's transport.
+NR == FNR && FNR > 1 && !($2 == "mpi" && $8 == "host") {
+    column = $1 ($2 == "tcp" ? ", TCP" : $2 == "mpi" ? ", its own TCP" : "")
     enlist("columns", column)
     measured[$3, column]
     if ($3 == "setup")

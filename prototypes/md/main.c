@@ -19,7 +19,7 @@ struct energy {
 
 struct outcome {
     struct energy first, compared, last;
-    double exchange_seconds, total_seconds;
+    double exchange_seconds, rebuild_seconds, total_seconds; /* the first includes the second */
 };
 
 static struct energy energy_measure(const struct system *system, double potential)
@@ -48,17 +48,19 @@ static double exchange_time(void (*exchange)(struct system *), struct system *sy
     return MPI_Wtime() - start;
 }
 
-static double forces_find(struct system *system, int step, double *exchange_seconds)
+static double forces_find(struct system *system, int step, struct outcome *outcome)
 {
     if (step % REBUILD_STEPS == 0) {
         system_migrate(system);
-        *exchange_seconds += exchange_time(ghosts_rebuild, system);
+        const double seconds = exchange_time(ghosts_rebuild, system);
+        outcome->exchange_seconds += seconds;
+        outcome->rebuild_seconds += seconds;
         pairs_rebuild(system);
     } else {
-        *exchange_seconds += exchange_time(ghosts_update_positions, system);
+        outcome->exchange_seconds += exchange_time(ghosts_update_positions, system);
     }
     const double potential = pairs_compute_forces(system);
-    *exchange_seconds += exchange_time(ghosts_return_forces, system);
+    outcome->exchange_seconds += exchange_time(ghosts_return_forces, system);
     return potential;
 }
 
@@ -70,12 +72,12 @@ static struct outcome simulate(MPI_Comm comm, enum way way, int cells, int steps
     ghosts_create(&system);
     struct outcome outcome = {0};
     /* The first exchange also connects the ranks, so it is not timed. */
-    outcome.first = energy_measure(&system, forces_find(&system, 0, &(double){0}));
+    outcome.first = energy_measure(&system, forces_find(&system, 0, &(struct outcome){0}));
     const double start = MPI_Wtime();
     for (int step = 1; step <= steps; step++) {
         vectors_advance(system.velocity, system.force, system.owned, TIME_STEP / 2);
         vectors_advance(system.position, system.velocity, system.owned, TIME_STEP);
-        const double potential = forces_find(&system, step, &outcome.exchange_seconds);
+        const double potential = forces_find(&system, step, &outcome);
         vectors_advance(system.velocity, system.force, system.owned, TIME_STEP / 2);
         if (step == COMPARED_STEP || step == steps)
             outcome.last = energy_measure(&system, potential);
@@ -115,6 +117,8 @@ int main(int argc, char *argv[])
     const struct outcome accrue = simulate(MPI_COMM_WORLD, BY_ACCRUE, cells, steps);
     times_print("hand-written MPI", hand.exchange_seconds, hand.total_seconds);
     times_print("Accrue", accrue.exchange_seconds, accrue.total_seconds);
+    world_print("of which rebuilding lists: %.2f ms by hand, %.2f ms with Accrue\n",
+                1e3 * world_max(hand.rebuild_seconds), 1e3 * world_max(accrue.rebuild_seconds));
     const double first = energy_total(accrue.first), last = energy_total(accrue.last);
     world_print("energy an atom: %.6f at first, %.6f at last\n", first, last);
 

@@ -337,6 +337,93 @@ static void an_entry_may_hold_addresses(void)
     ring_free(&ring);
 }
 
+enum { FAR_ENTRIES = 12 };
+static MPI_Aint far_places[2];
+
+// NOLINTNEXTLINE(readability-non-const-parameter): MPI_User_function's signature
+static void far_add(void *incoming, void *held, int *count, MPI_Datatype *type)
+{
+    (void)type;
+    for (MPI_Aint i = 0; i < 2L * *count; i++) {
+        const MPI_Aint place = far_places[i % 2] + i / 2 * 8;
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the bases may be MPI_BOTTOM
+        *(double *)((MPI_Aint)held + place) += *(const double *)((MPI_Aint)incoming + place);
+    }
+}
+
+/* Every third entry has an id, and each id has two copies on each rank. */
+static void far_entries_sum(double *first, double *second, MPI_Op op, bool blocking)
+{
+    int64_t ids[FAR_ENTRIES];
+    MPI_Datatype pair, entry;
+    Accrue_Halo halo;
+    Accrue_Request request = ACCRUE_REQUEST_NULL;
+    for (int i = 0; i < FAR_ENTRIES; i++)
+        ids[i] = i % 3 ? -1 : i / 3 % 2;
+    for (int i = 0; i < FAR_ENTRIES; i += 3)
+        first[i] = i, second[i] = 100 + i;
+    EXPECT_OK(MPI_Get_address(first, &far_places[0]));
+    EXPECT_OK(MPI_Get_address(second, &far_places[1]));
+    EXPECT_OK(MPI_Type_create_hindexed_block(2, 1, far_places, MPI_DOUBLE, &pair));
+    EXPECT_OK(MPI_Type_create_resized(pair, far_places[0], 8, &entry));
+    EXPECT_OK(MPI_Type_commit(&entry));
+    EXPECT_OK(Accrue_Halo_create_shared(FAR_ENTRIES, ids, MPI_INFO_NULL, harness_comm(), &halo));
+    EXPECT_OK(blocking
+                  ? Accrue_Halo_accumulate(MPI_IN_PLACE, MPI_BOTTOM, entry, op, halo)
+                  : Accrue_Halo_iaccumulate(MPI_IN_PLACE, MPI_BOTTOM, entry, op, halo, &request));
+    EXPECT_OK(Accrue_Wait(&request, MPI_STATUS_IGNORE));
+    for (int i = 0; i < FAR_ENTRIES; i += 3) {
+        EXPECT_EQ((int)first[i], harness.size * (2 * (i % 6) + 6));
+        EXPECT_EQ((int)second[i], harness.size * (2 * (i % 6) + 206));
+    }
+    EXPECT_OK(Accrue_Halo_free(&halo));
+    EXPECT_OK(MPI_Type_free(&entry));
+    EXPECT_OK(MPI_Type_free(&pair));
+}
+
+/* Its second value is the next double, or lies in a static array when the first is on the stack. */
+static void an_entry_may_reach_past_its_extent(void)
+{
+    static double distant[FAR_ENTRIES];
+    double values[FAR_ENTRIES];
+    MPI_Op op;
+    EXPECT_OK(MPI_Op_create(far_add, 1, &op));
+    /* A sanitizer leaves no room to lay distant values out for a user op. */
+    for (int i = 0; i < (harness.sanitized ? 6 : 8); i++)
+        far_entries_sum(values, i & 2 ? distant : values + 1, i & 4 ? op : MPI_SUM, i & 1);
+    EXPECT_OK(MPI_Op_free(&op));
+}
+
+/* In place, on one list that is both sent and received. The ints leave packets ending inside the
+   values after them, whose shift carries from every byte to the next. */
+static void shifted_values_are_read_before_they_are_replaced(void)
+{
+    enum { COUNT = 100001 };
+    const int next = (harness.rank + 1) % harness.size,
+              previous = (harness.rank + harness.size - 1) % harness.size;
+    const int empty[] = {0, 0};
+    const int64_t shift = 1;
+    int *tags = harness_alloc(COUNT * sizeof *tags);
+    int64_t *values = harness_alloc(COUNT * sizeof *values);
+    const Accrue_Field fields[] = {{tags, MPI_INT, MPI_REPLACE, NULL},
+                                   {values, MPI_INT64_T, MPI_REPLACE, &shift}};
+    Accrue_Halo halo;
+    EXPECT_OK(Accrue_Halo_create(1, &next, empty, NULL, 1, &previous, empty, NULL, MPI_INFO_NULL,
+                                 harness_comm(), &halo));
+    EXPECT_OK(Accrue_Halo_set_send_list(0, COUNT, 0, NULL, halo));
+    EXPECT_OK(Accrue_Halo_set_recv_list(0, COUNT, 0, NULL, halo));
+    for (int round = 0; round < 4; round++) {
+        for (int i = 0; i < COUNT; i++)
+            values[i] = -1;
+        EXPECT_OK(Accrue_Halo_exchange(2, fields, ACCRUE_TO_OWNERS, halo));
+        for (int i = 0; i < COUNT && EXPECT_EQ(values[i], 0);)
+            i++;
+    }
+    EXPECT_OK(Accrue_Halo_free(&halo));
+    free(values);
+    free(tags);
+}
+
 static void a_halo_leaves_its_communicator_alone_and_outlives_it(void)
 {
     MPI_Comm comm;
@@ -397,7 +484,7 @@ static void shared_memory_is_read_directly(void)
     ring_free(&ring);
 }
 
-HARNESS_MAIN("1 shm, 2 shm ACCRUE_DIRECT_MIN=8K, 2 tcp, 3 shm tiny, 4 nodes chaos, 8 shm",
+HARNESS_MAIN("1 shm, 2 shm ACCRUE_DIRECT_MIN=8K, 2 tcp, 2 mpi, 3 shm tiny, 4 nodes chaos, 8 shm",
              TEST(bytes_take_the_intended_transport), TEST(order_of_arrival_does_not_show),
              TEST(a_periodic_problem_gives_the_serial_answer), TEST(floats_add_up_at_every_width),
              TEST(long_faces_are_folded_as_they_stream),
@@ -407,6 +494,7 @@ HARNESS_MAIN("1 shm, 2 shm ACCRUE_DIRECT_MIN=8K, 2 tcp, 3 shm tiny, 4 nodes chao
              TEST(a_grid_keeps_its_operands_in_index_order),
              TEST(id_zero_is_shared_and_negative_ids_are_not), TEST(copies_agree_on_zeros_and_nans),
              TEST(grids_reach_the_ends_of_int), TEST(empty_ranks_need_no_arrays),
-             TEST(an_entry_may_hold_addresses),
+             TEST(an_entry_may_hold_addresses), TEST(an_entry_may_reach_past_its_extent),
+             TEST(shifted_values_are_read_before_they_are_replaced),
              TEST(a_halo_leaves_its_communicator_alone_and_outlives_it),
              TEST(ranks_are_those_of_the_communicator), TEST(shared_memory_is_read_directly))
