@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Many ids are dealt with in rounds, which use the same memory again. Each round reads them all. */
-enum { ROUND_ENTRIES = 1 << 18, ROUND_BITS_MAX = 5 };
+/* Many ids are dealt with in rounds, which use the same memory again while it is in cache. */
+enum { ROUND_ENTRIES = 1 << 16, ROUND_BITS_MAX = 6 };
 
 /* Neighbouring ids keep together in a round, at a home and in a table, as they do in a mesh. */
 enum { BLOCK_BITS = 6 };
@@ -67,10 +67,34 @@ struct census {
     int nentries;
     const int64_t *ids;
     int round_bits;
-    struct tuples entries; /* the round's: id, home and index */
-    struct tuples news;    /* for the homes */
+    int *order, ends[(1 << ROUND_BITS_MAX) + 1]; /* indices by round, and where each round's end */
+    struct tuples entries;                       /* the round's: id, home and index */
+    struct tuples news;                          /* for the homes */
     int *links;
 };
+
+/* Negative ids get one past the last. */
+static int census_round_of(const struct census *census, int64_t id)
+{
+    const uint64_t hash = hash_bits(((uint64_t)id >> BLOCK_BITS) * 0x2545f491, ROUND_BITS_MAX);
+    return id < 0 ? 1 << census->round_bits : (int)hash >> (ROUND_BITS_MAX - census->round_bits);
+}
+
+static int census_divide(struct census *census)
+{
+    int *order = census->order = malloc(((size_t)census->nentries + 1) * sizeof *order);
+    if (!order)
+        return error_no_memory("planning a halo");
+    int ends[COUNT_OF(census->ends) + 1] = {0};
+    for (int i = 0; i < census->nentries; i++)
+        ends[census_round_of(census, census->ids[i]) + 1]++;
+    for (int round = 0; round < 1 << census->round_bits; round++)
+        ends[round + 1] += ends[round];
+    for (int i = 0; i < census->nentries; i++)
+        order[ends[census_round_of(census, census->ids[i])]++] = i;
+    memcpy(census->ends, ends, sizeof census->ends);
+    return MPI_SUCCESS;
+}
 
 static int census_begin(struct census *census, int code)
 {
@@ -83,7 +107,7 @@ static int census_begin(struct census *census, int code)
         return error_set(MPI_ERR_COUNT, "nentries is %d, which is negative", census->nentries);
     if (census->nentries > 0 && !census->ids)
         return error_set(MPI_ERR_ARG, "ids is NULL, but nentries is %d", census->nentries);
-    return MPI_SUCCESS;
+    return census_divide(census);
 }
 
 static void census_free(struct census *census)
@@ -91,30 +115,22 @@ static void census_free(struct census *census)
     tuples_free(&census->entries);
     tuples_free(&census->news);
     free(census->links);
+    free(census->order);
 }
 
 /* Finds the round's entries, and links those with one id. */
 static int census_collect(struct census *census, int round)
 {
-    enum { BATCH = 4096 };
+    enum { AHEAD = 32 };
     struct tuples *entries = &census->entries;
-    const int64_t *ids = census->ids, expected = census->nentries >> census->round_bits;
-    const int shift = ROUND_BITS_MAX - census->round_bits;
-    entries->count = 0;
-    for (int64_t first = 0, end; first < census->nentries; first = end) {
-        end = min64(first + BATCH, census->nentries);
-        if (entries->count + end - first > entries->capacity)
-            TRY(tuples_reserve(entries, max64(expected, entries->count) * 9 / 8 + end - first));
-        struct tuple *next = entries->items + entries->count;
-        for (int64_t i = first; i < end; i++) {
-            /* Written whether or not it is kept: a branch here could not be predicted. */
-            const uint64_t block = (uint64_t)ids[i] >> BLOCK_BITS;
-            *next = (struct tuple){ids[i], 0, (int)i};
-            next += (ids[i] >= 0) &
-                    (hash_bits(block * 0x2545f491, ROUND_BITS_MAX) >> shift == (uint64_t)round);
-        }
-        entries->count = next - entries->items;
+    const int first = round > 0 ? census->ends[round - 1] : 0, count = census->ends[round] - first;
+    const int *order = census->order + first;
+    TRY(tuples_reserve(entries, count));
+    for (int i = 0; i < count; i++) {
+        __builtin_prefetch(&census->ids[order[min64((int64_t)i + AHEAD, count - 1)]]);
+        entries->items[i] = (struct tuple){census->ids[order[i]], 0, order[i]};
     }
+    entries->count = count;
     census->news.count = 0;
     TRY(tuples_reserve(&census->news, entries->count));
     return tuples_link(entries, &census->links);
