@@ -32,6 +32,7 @@ include lib/halo/local.mk
 include lib/rma/local.mk
 include lib/fortran/local.mk
 include lib/info/local.mk
+include lib/pmpi/local.mk
 include lib/package/local.mk
 
 include prototypes/local.mk
@@ -44,6 +45,7 @@ include tests/p2p/local.mk
 include tests/property/local.mk
 include tests/halo/local.mk
 include tests/rma/local.mk
+include tests/pmpi/local.mk
 include tests/fortran/local.mk
 include tests/install/local.mk
 

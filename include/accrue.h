@@ -482,6 +482,21 @@ int Accrue_Halo_iexchange(int nfields, const Accrue_Field fields[], int directio
 int Accrue_Win_attach(MPI_Win win, MPI_Comm comm);
 int Accrue_Win_detach(MPI_Win win);
 
+/** Make or free a window whose parts the ranks of a node update directly.
+ *
+ * Accrue_Win_allocate is MPI_Win_allocate and Accrue_Win_attach in one. Its memory is shared
+ * inside each node, so a one-sided call there sends nothing. MPI's own calls may be
+ * used on `win` too, and see it as a created window. Accrue_Win_free completes all updates, frees
+ * any window as MPI_Win_free does, and sets `win` to MPI_WIN_NULL.
+ *
+ * Collective: Yes, over `comm`.
+ * Errors: Every rank returns the same one: MPI_ERR_NO_MEM if shared memory is short, MPI_ERR_SIZE,
+ * MPI_ERR_DISP, MPI_ERR_COMM or MPI_ERR_ARG for that argument, or one of Accrue_Win_attach's.
+ */
+int Accrue_Win_allocate(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm, void *baseptr,
+                        MPI_Win *win);
+int Accrue_Win_free(MPI_Win *win);
+
 /** Reduce data into another rank's window.
  *
  * With `base` lying `disp` displacement units into the window of rank `target`,
@@ -515,6 +530,31 @@ int Accrue_Accumulate_notify(const void *origin, MPI_Count origin_count, MPI_Dat
 int Accrue_Accumulate_indexed(const void *origin, MPI_Count count, MPI_Datatype entry, int target,
                               MPI_Aint disp, const int indices[], MPI_Op op, MPI_Win win);
 
+/** Read another rank's window, and perhaps change it.
+ *
+ * These are MPI's calls of the same names. Accrue_Get copies the target's values to `origin`.
+ * Accrue_Get_accumulate copies them to `result`, and then does what Accrue_Accumulate does, unless
+ * `op` is MPI_NO_OP. Accrue_Fetch_and_op is the same for one value of a predefined `datatype`.
+ * Accrue_Compare_and_swap copies one integer, logical or byte to `result`, and stores `origin` in
+ * its place if it equals `compare`. They complete even while the target computes and calls nothing.
+ *
+ * Collective: No.
+ * Buffers: What is fetched is valid after the next flush of that target or fence, and must be left
+ * alone until then, so many calls can be in flight. All else is free on return.
+ * Order: As for Accrue_Accumulate, with which they are ordered and atomic per element.
+ * Errors: Those of Accrue_Accumulate.
+ */
+int Accrue_Get(void *origin, MPI_Count origin_count, MPI_Datatype origin_type, int target,
+               MPI_Aint disp, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win);
+int Accrue_Get_accumulate(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type,
+                          void *result, MPI_Count result_count, MPI_Datatype result_type,
+                          int target, MPI_Aint disp, MPI_Count target_count,
+                          MPI_Datatype target_type, MPI_Op op, MPI_Win win);
+int Accrue_Fetch_and_op(const void *origin, void *result, MPI_Datatype datatype, int target,
+                        MPI_Aint disp, MPI_Op op, MPI_Win win);
+int Accrue_Compare_and_swap(const void *origin, const void *compare, void *result,
+                            MPI_Datatype datatype, int target, MPI_Aint disp, MPI_Win win);
+
 /** Take notifications from a window's counter.
  *
  * Accrue_Win_wait_notify waits until this rank's `counter` holds at least `count`, and subtracts
@@ -532,7 +572,7 @@ int Accrue_Win_test_notify(int counter, MPI_Count count, MPI_Win win, int *flag)
 /** Wait until this rank's updates are applied.
  *
  * Returns when the updates that this rank has made to `target`, or to every target, are applied
- * there. The target needs to call nothing.
+ * there, and what it has fetched has come. The target needs to call nothing.
  *
  * Collective: No.
  * Order: A later MPI_Get sees the result.

@@ -47,6 +47,11 @@ static void layout_count(const struct layout *layout, int change)
         derived_free(derived);
 }
 
+void layout_retain(const struct layout *layout)
+{
+    layout_count(layout, 1);
+}
+
 void layout_release(const struct layout *layout)
 {
     layout_count(layout, -1);

@@ -46,9 +46,10 @@ void layout_compact(struct compact_layout *compact, const struct layout *origina
 extern const struct layout layout_of_nothing;
 
 /* Gives a counted reference, which outlives MPI_Type_free. `name` is the argument's name, for the
-   error. Both are called inside a user's call, after lifetime_begin, and the first without the
-   lock. */
+   error. It is called inside a user's call, after lifetime_begin and without the lock. Under the
+   lock, any thread may count. */
 int layout_get(MPI_Datatype type, const char *name, const struct layout **layout);
+void layout_retain(const struct layout *layout);
 void layout_release(const struct layout *layout);
 
 /* ---- The layouts of MPI's predefined datatypes, which all others are built from ---- */

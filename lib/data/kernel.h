@@ -98,6 +98,12 @@ static inline int kernel_code(enum value value, enum op op)
     return (int)value * OP_COUNT + (int)op;
 }
 
+/* Whether its results can depend on the floating-point mode. */
+static inline bool kernel_code_is_floating(int code)
+{
+    return code >= kernel_code(VALUE_FLOAT, OP_SUM) && code % OP_COUNT != OP_REPLACE;
+}
+
 extern const struct kernel *kernel_table[KERNEL_CODES];
 
 /* Fills the table for the best instruction set that the processor and the settings allow. Any

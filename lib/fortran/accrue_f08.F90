@@ -269,6 +269,49 @@ module accrue_f08
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
 
+    subroutine Accrue_Win_allocate(size, disp_unit, info, comm, baseptr, win, ierror) &
+        BINDING("win_allocate")
+      import
+      integer(MPI_ADDRESS_KIND), value :: size
+      integer(c_int), value :: disp_unit
+      type(MPI_Info), intent(in) :: info
+      type(MPI_Comm), intent(in) :: comm
+      type(c_ptr), intent(out) :: baseptr
+      type(MPI_Win), intent(out) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Win_free(win, ierror) BINDING("win_free")
+      import
+      type(MPI_Win), intent(inout) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Fetch_and_op(origin, result, datatype, target, disp, op, win, ierror) &
+        BINDING("fetch_and_op")
+      import
+      type(*), dimension(..), intent(in) :: origin
+      type(*), dimension(..), asynchronous :: result
+      type(MPI_Datatype), intent(in) :: datatype
+      integer(c_int), value :: target
+      integer(MPI_ADDRESS_KIND), value :: disp
+      type(MPI_Op), intent(in) :: op
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
+    subroutine Accrue_Compare_and_swap(origin, compare, result, datatype, target, disp, win, &
+        ierror) BINDING("compare_and_swap")
+      import
+      type(*), dimension(..), intent(in) :: origin, compare
+      type(*), dimension(..), asynchronous :: result
+      type(MPI_Datatype), intent(in) :: datatype
+      integer(c_int), value :: target
+      integer(MPI_ADDRESS_KIND), value :: disp
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+
     subroutine Accrue_Win_attach(win, comm, ierror) BINDING("win_attach")
       import
       type(MPI_Win), intent(in) :: win

@@ -50,6 +50,40 @@ void accrue_f08_testall(int count, Accrue_Request requests[], int *flag, MPI_Sta
     ierror_set(ierror, Accrue_Testall(count, requests, flag, status_f2c(statuses)));
 }
 
+void accrue_f08_win_allocate(MPI_Aint size, int disp_unit, const MPI_Fint *info,
+                             const MPI_Fint *comm, void **baseptr, MPI_Fint *win, int *ierror)
+{
+    MPI_Win made = MPI_WIN_NULL;
+    ierror_set(ierror, Accrue_Win_allocate(size, disp_unit, MPI_Info_f2c(*info),
+                                           MPI_Comm_f2c(*comm), (void *)baseptr, &made));
+    *win = MPI_Win_c2f(made);
+}
+
+void accrue_f08_win_free(MPI_Fint *win, int *ierror)
+{
+    MPI_Win old = MPI_Win_f2c(*win);
+    ierror_set(ierror, Accrue_Win_free(&old));
+    *win = MPI_Win_c2f(old);
+}
+
+void accrue_f08_fetch_and_op(const CFI_cdesc_t *origin, const CFI_cdesc_t *result,
+                             const MPI_Fint *datatype, int target, MPI_Aint disp,
+                             const MPI_Fint *op, const MPI_Fint *win, int *ierror)
+{
+    ierror_set(ierror,
+               Accrue_Fetch_and_op(buffer_f2c(origin), buffer_f2c(result), MPI_Type_f2c(*datatype),
+                                   target, disp, MPI_Op_f2c(*op), MPI_Win_f2c(*win)));
+}
+
+void accrue_f08_compare_and_swap(const CFI_cdesc_t *origin, const CFI_cdesc_t *compare,
+                                 const CFI_cdesc_t *result, const MPI_Fint *datatype, int target,
+                                 MPI_Aint disp, const MPI_Fint *win, int *ierror)
+{
+    ierror_set(ierror,
+               Accrue_Compare_and_swap(buffer_f2c(origin), buffer_f2c(compare), buffer_f2c(result),
+                                       MPI_Type_f2c(*datatype), target, disp, MPI_Win_f2c(*win)));
+}
+
 void accrue_f08_win_attach(const MPI_Fint *win, const MPI_Fint *comm, int *ierror)
 {
     ierror_set(ierror, Accrue_Win_attach(MPI_Win_f2c(*win), MPI_Comm_f2c(*comm)));

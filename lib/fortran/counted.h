@@ -85,6 +85,28 @@ void BINDING(accumulate_indexed)(const CFI_cdesc_t *origin, COUNT count, const M
     indices_free(&copy);
 }
 
+void BINDING(get)(const CFI_cdesc_t *origin, COUNT origin_count, const MPI_Fint *origin_type,
+                  int target, MPI_Aint disp, COUNT target_count, const MPI_Fint *target_type,
+                  const MPI_Fint *win, int *ierror)
+{
+    ierror_set(ierror,
+               Accrue_Get(buffer_f2c(origin), origin_count, MPI_Type_f2c(*origin_type), target,
+                          disp, target_count, MPI_Type_f2c(*target_type), MPI_Win_f2c(*win)));
+}
+
+void BINDING(get_accumulate)(const CFI_cdesc_t *origin, COUNT origin_count,
+                             const MPI_Fint *origin_type, const CFI_cdesc_t *result,
+                             COUNT result_count, const MPI_Fint *result_type, int target,
+                             MPI_Aint disp, COUNT target_count, const MPI_Fint *target_type,
+                             const MPI_Fint *op, const MPI_Fint *win, int *ierror)
+{
+    ierror_set(ierror,
+               Accrue_Get_accumulate(buffer_f2c(origin), origin_count, MPI_Type_f2c(*origin_type),
+                                     buffer_f2c(result), result_count, MPI_Type_f2c(*result_type),
+                                     target, disp, target_count, MPI_Type_f2c(*target_type),
+                                     MPI_Op_f2c(*op), MPI_Win_f2c(*win)));
+}
+
 void BINDING(win_wait_notify)(int counter, COUNT count, const MPI_Fint *win, int *ierror)
 {
     ierror_set(ierror, Accrue_Win_wait_notify(counter, count, MPI_Win_f2c(*win)));

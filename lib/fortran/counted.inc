@@ -8,7 +8,8 @@
   public :: MPIX_Recv_accumulate, MPIX_Send_accumulate, MPIX_Sendrecv_accumulate, &
       MPIX_Irecv_accumulate, MPIX_Isend_accumulate, MPIX_Isendrecv_accumulate, Accrue_Accumulate, &
       Accrue_Accumulate_notify, Accrue_Accumulate_indexed, Accrue_Win_wait_notify, &
-      Accrue_Win_test_notify, MPI_Recv_accumulate, MPI_Sendrecv_accumulate
+      Accrue_Win_test_notify, MPI_Recv_accumulate, MPI_Sendrecv_accumulate, Accrue_Get, &
+      Accrue_Get_accumulate
 
   interface MPIX_Recv_accumulate
     subroutine recv(buf, count, type, op, source, tag, comm, status, ierror) BINDING("recv")
@@ -135,6 +136,37 @@
       integer(c_int), value :: target
       integer(MPI_ADDRESS_KIND), value :: disp
       integer(c_int), intent(in) :: indices(*)
+      type(MPI_Op), intent(in) :: op
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface Accrue_Get
+    subroutine get(origin, origin_count, origin_type, target, disp, target_count, target_type, &
+        win, ierror) BINDING("get")
+      import
+      type(*), dimension(..), asynchronous :: origin
+      integer(COUNT_KIND), value :: origin_count, target_count
+      type(MPI_Datatype), intent(in) :: origin_type, target_type
+      integer(c_int), value :: target
+      integer(MPI_ADDRESS_KIND), value :: disp
+      type(MPI_Win), intent(in) :: win
+      integer(c_int), optional, intent(out) :: ierror
+    end subroutine
+  end interface
+
+  interface Accrue_Get_accumulate
+    subroutine get_accumulate(origin, origin_count, origin_type, result, result_count, &
+        result_type, target, disp, target_count, target_type, op, win, ierror) &
+        BINDING("get_accumulate")
+      import
+      type(*), dimension(..), intent(in) :: origin
+      type(*), dimension(..), asynchronous :: result
+      integer(COUNT_KIND), value :: origin_count, result_count, target_count
+      type(MPI_Datatype), intent(in) :: origin_type, result_type, target_type
+      integer(c_int), value :: target
+      integer(MPI_ADDRESS_KIND), value :: disp
       type(MPI_Op), intent(in) :: op
       type(MPI_Win), intent(in) :: win
       integer(c_int), optional, intent(out) :: ierror

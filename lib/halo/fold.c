@@ -119,6 +119,7 @@ static int inner_make(struct plan *plan, const struct points *points, int64_t en
         malloc((size_t)points->starts[points->ngroups] * sizeof *next);
     int code = order && next ? MPI_SUCCESS : error_no_memory("a halo's lists");
     struct tuples tile = {0};
+    // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the counts fill it
     for (const int *group = order; code == MPI_SUCCESS && *group >= 0;) {
         for (tile.count = 0; *group >= 0 && tile.count < TILE_POINTS && code == MPI_SUCCESS;
              group++)

@@ -75,21 +75,53 @@ static void object_store(const struct object *object, uintptr_t slot, hook_funct
         (void)mprotect(page, size, PROT_READ);
 }
 
-static void object_redirect(const struct object *object, int table, int size,
-                            const struct hook *hook)
+static struct object object_read(const struct dl_phdr_info *info)
 {
+    struct object object = {.base = info->dlpi_addr};
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const uintptr_t start = object.base + info->dlpi_phdr[i].p_vaddr;
+        if (info->dlpi_phdr[i].p_type == PT_GNU_RELRO) {
+            object.sealed = start;
+            object.sealed_end = start + info->dlpi_phdr[i].p_memsz;
+        } else if (info->dlpi_phdr[i].p_type == PT_DYNAMIC) {
+            for (const ElfW(Dyn) *entry = (const void *)start; entry->d_tag != DT_NULL; entry++)
+                if (entry->d_tag < DT_NUM)
+                    object.entries[entry->d_tag] = entry->d_un.d_val;
+        }
+    }
+    return object;
+}
+
+/* The places where an object holds another's address. */
+static size_t object_slot_count(const struct object *object)
+{
+    return (object->entries[DT_PLTRELSZ] + object->entries[DT_RELASZ]) / sizeof(Elf64_Rela);
+}
+
+/* Gives the name that one of them stands for, or "". */
+static const char *object_slot(const struct object *object, size_t index, const Elf64_Rela **slot)
+{
+    const size_t calls = object->entries[DT_PLTRELSZ] / sizeof **slot;
     const Elf64_Sym *symbols = object_table(object, DT_SYMTAB);
-    const char *names = object_table(object, DT_STRTAB);
-    const Elf64_Rela *slots = object_table(object, table);
-    for (size_t i = 0; i < object->entries[size] / sizeof *slots; i++) {
-        const int64_t type = (int64_t)ELF64_R_TYPE(slots[i].r_info);
-        const uintptr_t slot = object->base + slots[i].r_offset;
+    const Elf64_Rela *slots = object_table(object, index < calls ? DT_JMPREL : DT_RELA);
+    *slot = &slots[index < calls ? index : index - calls];
+    return (const char *)object_table(object, DT_STRTAB) +
+           symbols[ELF64_R_SYM((*slot)->r_info)].st_name;
+}
+
+static void object_redirect(const struct object *object, const struct hook *hook)
+{
+    for (size_t i = 0; i < object_slot_count(object); i++) {
+        const Elf64_Rela *slot;
+        const char *name = object_slot(object, i, &slot);
+        const int64_t type = (int64_t)ELF64_R_TYPE(slot->r_info);
+        const uintptr_t address = object->base + slot->r_offset;
         if ((type != CALL_SLOT && type != ADDRESS_SLOT && type != VARIABLE) ||
-            strcmp(names + symbols[ELF64_R_SYM(slots[i].r_info)].st_name, hook->name) != 0)
+            strcmp(name, hook->name) != 0)
             continue;
         /* A variable may have been given another value since it was linked. */
-        if (type != VARIABLE || *(hook_function **)slot == hook->next)
-            object_store(object, slot, hook->ours);
+        if (type != VARIABLE || *(hook_function **)address == hook->next)
+            object_store(object, address, hook->ours);
     }
 }
 
@@ -106,20 +138,8 @@ static int redirect_calls(struct dl_phdr_info *info, size_t size, void *argument
     const struct hook *hook = redirection->hook;
     if (info->dlpi_adds != redirection->loads)
         return 1;
-    struct object object = {.base = info->dlpi_addr};
-    for (int i = 0; i < info->dlpi_phnum; i++) {
-        const uintptr_t start = object.base + info->dlpi_phdr[i].p_vaddr;
-        if (info->dlpi_phdr[i].p_type == PT_GNU_RELRO) {
-            object.sealed = start;
-            object.sealed_end = start + info->dlpi_phdr[i].p_memsz;
-        } else if (info->dlpi_phdr[i].p_type == PT_DYNAMIC) {
-            for (const ElfW(Dyn) *entry = (const void *)start; entry->d_tag != DT_NULL; entry++)
-                if (entry->d_tag < DT_NUM)
-                    object.entries[entry->d_tag] = entry->d_un.d_val;
-        }
-    }
-    object_redirect(&object, DT_JMPREL, DT_PLTRELSZ, hook);
-    object_redirect(&object, DT_RELA, DT_RELASZ, hook);
+    const struct object object = object_read(info);
+    object_redirect(&object, hook);
     return 0;
 }
 
@@ -145,4 +165,34 @@ void hook_enforce(struct hook *hook)
         if (!is_needed || dl_iterate_phdr(redirect_calls, &redirection) == 0)
             hook->loads = redirection.loads;
     }
+}
+
+struct search {
+    bool (*matches)(const char *name);
+};
+
+static int find_import(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)size;
+    const struct search *search = argument;
+    const struct object object = object_read(info);
+    const Elf64_Rela *slot;
+    const char *file = strrchr(info->dlpi_name, '/');
+    if (file && (strstr(file, "/libmpi") || strstr(file, "/mca_") || strstr(file, "/libaccrue")))
+        return 0;
+    for (size_t i = 0; i < object_slot_count(&object); i++)
+        if (search->matches(object_slot(&object, i, &slot)))
+            return 1;
+    return 0;
+}
+
+bool program_imports(bool (*matches)(const char *name))
+{
+    static atomic_ullong clean_loads; /* how many objects had been loaded when none did */
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads != clean_loads && dl_iterate_phdr(find_import, &(struct search){matches}) != 0)
+        return true;
+    clean_loads = loads;
+    return false;
 }

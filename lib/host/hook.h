@@ -39,6 +39,10 @@ hook_function *hook_next(struct hook *hook);
    points the calls of every object that is loaded by now at Accrue's. */
 void hook_enforce(struct hook *hook);
 
+/* Whether a loaded object, other than MPI's and Accrue's, refers to a symbol that `matches`, which
+   must be the same function each time. */
+bool program_imports(bool (*matches)(const char *name));
+
 /* The program's ops and windows, where MPI gives a library no hold on them. Without the lock. */
 
 /* While a user op is held, MPI_Op_free on it is put off, as MPI does for its own operations. */

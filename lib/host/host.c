@@ -91,6 +91,7 @@ int host_identify(void)
     host.raises_on_world = host.hangs_if_apart = !is_open_mpi && standard == 40;
     host.raises_on_self = strstr(library, "MPICH") && standard > 40;
     host.may_move_bases = !is_open_mpi && standard <= 40;
+    host.locates_windows = standard > 40 || (is_open_mpi && !strstr(library, "MPI v4."));
     host.frees_windows_first = !strstr(library, "MPICH");
 
     /* Unlike a duplicate, this runs none of the user's copy callbacks. */

@@ -43,6 +43,9 @@ extern struct host {
     /* MPI_WIN_BASE may be where UCX's registration starts, before the window: MPICH 4.0. */
     bool may_move_bases;
 
+    /* MPI_Win_shared_query may be asked about an allocated window: MPI 4.1, and Open MPI 5. */
+    bool locates_windows;
+
     /* MPI_Win_free releases the window's memory before it deletes attributes: Open MPI. */
     bool frees_windows_first;
 

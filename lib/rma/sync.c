@@ -1,17 +1,22 @@
 /* The calls that complete updates: flushes, the fence and notifications. */
 #include "host/host.h"
-#include "rma/origin.h"
+#include "rma/link.h"
 
 #include <accrue.h>
 
 /* After this long, a wait that has no one peer looks whether any has failed. */
 enum { SUSPICION_TIME = 10 * MILLISECOND };
 
+/* The rank that a program polls for may first need this one's MPI to make progress. */
+enum { POLLS_A_TURN = 64 };
+
 /* The count and the flag change only once the request is out, so that a flush on another thread
    never relies on one that is still waiting for room. */
-static int link_ask(struct link *link)
+static int link_ask(struct link *link, bool only_fetches)
 {
-    if (!link->is_dirty)
+    if (link->fetching > 0)
+        TRY(link_signal(link, (struct signal){0}));
+    if (!link->is_dirty || only_fetches)
         return MPI_SUCCESS;
     TRY(link_signal(link, (struct signal){.flags = FLAG_FLUSH}));
     link->asked++;
@@ -27,20 +32,94 @@ static int link_await(const struct link *link, const int64_t *count, int64_t goa
     return MPI_SUCCESS;
 }
 
-static int link_flush(struct link *link)
+/* Links are only ever added, at the front, so the walks survive their waits. */
+static int links_flush(const struct window *window, int target, bool only_fetches)
 {
-    TRY(link_ask(link));
-    return link_await(link, &link->answered, link->asked);
+    struct link *first = target == ALL_TARGETS ? window->last_link : window->links[target];
+    const struct link *end = target == ALL_TARGETS || !first ? NULL : first->previous;
+    for (struct link *link = first; link != end; link = link->previous)
+        TRY(link_ask(link, only_fetches));
+    for (const struct link *link = first; link != end; link = link->previous) {
+        const int64_t requested = link->requested - link->fetching;
+        TRY(link_await(link, &link->answered, only_fetches ? 0 : link->asked));
+        TRY(link_await(link, &link->received, requested));
+    }
+    return MPI_SUCCESS;
 }
 
-/* Links are only ever added, at the front, so the walks survive their waits. */
-static int window_flush_all(const struct window *window)
+OUT_OF_LINE static int window_flush_links(const struct window *window, int target,
+                                          bool only_fetches)
 {
-    for (struct link *link = window->last_link; link; link = link->previous)
-        TRY(link_ask(link));
-    for (const struct link *link = window->last_link; link; link = link->previous)
-        TRY(link_await(link, &link->answered, link->asked));
-    return MPI_SUCCESS;
+    engine_enter();
+    const int code = links_flush(window, target, only_fetches);
+    engine_leave();
+    return code;
+}
+
+OUT_OF_LINE static void window_give_turn(const struct window *window)
+{
+    if (window->near_count < window->size) {
+        engine_enter();
+        (void)engine_progress();
+        engine_leave();
+    }
+    host_progress();
+    if (wait_core_is_shared)
+        wait_yield(&(struct wait){0});
+}
+
+void window_poll(struct window *window)
+{
+    const unsigned polls = atomic_load_explicit(&window->polls, memory_order_relaxed) + 1;
+    atomic_store_explicit(&window->polls, polls, memory_order_relaxed);
+    if (unlikely(polls % POLLS_A_TURN == 0))
+        window_give_turn(window);
+}
+
+/* A direct update is done when its call returns. */
+int window_flush(struct window *window, int target)
+{
+    window_note_mode(window);
+    atomic_thread_fence(memory_order_acq_rel);
+    window_poll(window);
+    if (target == ALL_TARGETS ? window->near_count == window->size : window->near[target] != NULL)
+        return MPI_SUCCESS;
+    return window_flush_links(window, target, false);
+}
+
+int window_flush_fetches(struct window *window, int target)
+{
+    window_poll(window);
+    if (atomic_load_explicit(&window->fetch_count, memory_order_acquire) == 0)
+        return MPI_SUCCESS;
+    return window_flush_links(window, target, true);
+}
+
+int window_add_word(struct window *window, int target, int word, uint64_t addend, uint64_t *old,
+                    bool waits)
+{
+    const struct part *part = target == window->rank ? &window->part : window->near[target];
+    if (part) {
+        const uint64_t before = atomic_fetch_add(&part->control->words[word], addend);
+        if (old)
+            *old = before;
+        return MPI_SUCCESS;
+    }
+    struct view origin = {.base = (char *)&addend, .count = 1};
+    TRY(layout_get(MPI_UINT64_T, "a word", &origin.layout));
+    const struct view result = {(char *)old, origin.layout, 1, NULL, NULL};
+    struct link *link = NULL;
+    engine_enter();
+    int code = link_get(window, target, &link);
+    if (code == MPI_SUCCESS)
+        code = link_send(link, (struct update){&origin, old ? &result : NULL, .offset = word,
+                                               .bytes = sizeof addend, .grain = sizeof addend,
+                                               .code = kernel_code(VALUE_U64, OP_SUM),
+                                               .counter = NO_COUNTER, .form = RECORD_WORD});
+    if (code == MPI_SUCCESS && !waits)
+        code = link_signal(link, (struct signal){0});
+    engine_leave();
+    return code;
 }
 
 /* A dissemination barrier, on the window's own channel so that threads may fence different windows
@@ -63,8 +142,9 @@ int window_fence(struct window *window)
 {
     if (window_is_carried(window) && !mpi_takes_helper) /* it had its last fence before that */
         return MPI_SUCCESS;
-    window_enter(window);
-    int code = window_flush_all(window);
+    window_note_mode(window);
+    engine_enter();
+    int code = links_flush(window, ALL_TARGETS, false);
     if (code == MPI_SUCCESS)
         code = window_barrier(window);
     engine_leave();
@@ -76,27 +156,14 @@ static int win_flush(int target, MPI_Win win)
     struct window *window = NULL;
     TRY(window_find(win, &window));
     TRY(window_check_target(window, target));
-    if (target == MPI_PROC_NULL)
-        return MPI_SUCCESS;
-    window_enter(window);
-    const int code = window->links[target] ? link_flush(window->links[target]) : MPI_SUCCESS;
-    engine_leave();
-    return code;
-}
-
-int window_flush(struct window *window)
-{
-    window_enter(window);
-    const int code = window_flush_all(window);
-    engine_leave();
-    return code;
+    return target == MPI_PROC_NULL ? MPI_SUCCESS : window_flush(window, target);
 }
 
 static int win_flush_all(MPI_Win win)
 {
     struct window *window = NULL;
     TRY(window_find(win, &window));
-    return window_flush(window);
+    return window_flush(window, ALL_TARGETS);
 }
 
 static int win_fence(MPI_Win win)
@@ -114,22 +181,37 @@ static int window_check_peers(const struct window *window)
     return MPI_SUCCESS;
 }
 
+static int window_pause_locked(const struct window *window, struct wait *wait)
+{
+    if (unlikely(wait->idle_time > SUSPICION_TIME))
+        TRY(window_check_peers(window));
+    engine_wait(wait);
+    return MPI_SUCCESS;
+}
+
+int window_pause(struct window *window, struct wait *wait)
+{
+    engine_enter();
+    const int code = window_pause_locked(window, wait);
+    engine_leave();
+    return code;
+}
+
+/* Under the lock, as only this process takes any. */
 static bool window_take(struct window *window, int counter, MPI_Count count)
 {
-    if (window->counters[counter] < count)
+    _Atomic uint64_t *word = &window->part.control->words[WORD_COUNTERS + counter];
+    if (*word < (uint64_t)count)
         return false;
-    window->counters[counter] -= count;
+    *word -= (uint64_t)count;
     return true;
 }
 
 static int window_await_counter(struct window *window, int counter, MPI_Count count)
 {
     struct wait wait = {0};
-    while (!window_take(window, counter, count)) {
-        if (unlikely(wait.idle_time > SUSPICION_TIME))
-            TRY(window_check_peers(window));
-        engine_wait(&wait);
-    }
+    while (!window_take(window, counter, count))
+        TRY(window_pause_locked(window, &wait));
     return MPI_SUCCESS;
 }
 
@@ -146,7 +228,8 @@ static int win_wait_notify(int counter, MPI_Count count, MPI_Win win)
 {
     struct window *window = NULL;
     TRY(win_find_counter(counter, count, win, &window));
-    window_enter(window);
+    window_note_mode(window);
+    engine_enter();
     const int code = window_await_counter(window, counter, count);
     engine_leave();
     return code;
@@ -158,20 +241,22 @@ static int win_test_notify(int counter, MPI_Count count, MPI_Win win, int *flag)
     TRY(win_find_counter(counter, count, win, &window));
     if (!flag)
         return error_set(MPI_ERR_ARG, "flag is NULL");
-    window_enter(window);
-    for (int pass = 0; window->counters[counter] < count && pass < SERVING_PASSES; pass++)
+    window_note_mode(window);
+    engine_enter();
+    for (int pass = 0; !(*flag = window_take(window, counter, count)) && pass < SERVING_PASSES;
+         pass++)
         if (!engine_progress())
             break;
-    *flag = window_take(window, counter, count);
     engine_leave();
     if (!*flag)
         host_progress();
     return MPI_SUCCESS;
 }
 
-int Accrue_Win_flush(int target, MPI_Win win)
+FLATTEN int Accrue_Win_flush(int target, MPI_Win win)
 {
-    return error_raise_win(win, __func__, win_flush(target, win));
+    const int code = win_flush(target, win);
+    return likely(code == MPI_SUCCESS) ? code : error_raise_win(win, __func__, code);
 }
 
 int Accrue_Win_flush_all(MPI_Win win)

@@ -1,11 +1,6 @@
-/* The target's side: checks what arrives, and applies it. */
-#include "data/cursor.h"
-#include "rma/origin.h"
-#include "rma/window.h"
-#include "util/base.h"
+/* The target's side: checks what arrives, and carries it out. */
+#include "rma/link.h"
 #include "util/stats.h"
-
-#include <string.h>
 
 /* ---- Records ---- */
 
@@ -15,6 +10,9 @@ enum { INDEX_GROUP = 512 };
 struct reader {
     const char *next;
     int64_t left;
+    char *reply;
+    int64_t reply_left;
+    struct hold hold;
 };
 
 /* NULL if the packet ends first. */
@@ -38,19 +36,43 @@ static const struct kernel *kernel_for_blocks(unsigned code, int64_t bytes)
     return (is_power_of_two ? bytes & (width - 1) : bytes % width) == 0 ? kernel : NULL;
 }
 
-bool memory_apply_block(const struct window_memory *memory, int64_t offset, unsigned code,
-                        const char *data, int64_t bytes)
+/* For `count` of the record's blocks. False if the packet or its reply has no room for them. */
+static bool reader_take_effect(struct reader *reader, const struct record *record, int64_t count,
+                               struct effect *effect)
 {
-    const struct kernel *kernel = kernel_for_blocks(code, bytes);
-    if (unlikely(!kernel || offset < 0 || offset > memory->bytes - bytes - kernel->overhang))
-        return false;
-    run_reduce(kernel, memory->base + offset, data, &(struct run){.count = 1, .bytes = bytes});
+    const int64_t bytes = count * record->bytes;
+    const bool has_data = !(record->form & RECORD_NO_DATA);
+    *effect = (struct effect){kernel_for_blocks(record->code, record->bytes),
+                              has_data ? reader_take(reader, bytes) : NULL, NULL};
+    if (unlikely(record->form & RECORD_FETCHES)) {
+        if (bytes > reader->reply_left)
+            return false;
+        effect->old = reader->reply;
+        reader->reply += bytes;
+        reader->reply_left -= bytes;
+    }
     stats_count(STAT_rma_messages, bytes);
+    return effect->kernel && (has_data ? effect->data : effect->old);
+}
+
+static bool block_fits(const struct window_memory *memory, int64_t offset, int64_t bytes)
+{
+    return offset >= 0 && offset <= memory->bytes - bytes;
+}
+
+static bool reader_apply_block(struct reader *reader, const struct record *record)
+{
+    struct effect effect;
+    if (unlikely(!reader_take_effect(reader, record, 1, &effect) ||
+                 !block_fits(reader->hold.memory, record->offset,
+                             (int64_t)record->bytes + effect.kernel->overhang)))
+        return false;
+    hold_apply(&reader->hold, record->offset, record->bytes, effect);
     return true;
 }
 
-static bool memory_apply_run(const struct window_memory *memory, int64_t offset,
-                             const struct kernel *kernel, const struct run *run, const char *data)
+static bool reader_apply_run(struct reader *reader, int64_t offset, const struct run *run,
+                             struct effect effect)
 {
     int first = 0, last = (int)run->count - 1;
     if (run->indices) {
@@ -60,76 +82,100 @@ static bool memory_apply_run(const struct window_memory *memory, int64_t offset,
             last = run->indices[i] > last ? run->indices[i] : last;
         }
     }
-    if (!copies_fit(offset, run->stride, first, last, 0, run->bytes + kernel->overhang,
-                    memory->bytes))
+    if (!copies_fit(offset, run->stride, first, last, 0, run->bytes + effect.kernel->overhang,
+                    reader->hold.memory->bytes))
         return false;
-    run_reduce(kernel, address_add(memory->base, offset), data, run);
+    hold_apply_run(&reader->hold, offset, run, effect);
     return true;
 }
 
-static bool memory_apply_indexed(const struct window_memory *memory, int64_t offset,
-                                 const struct kernel *kernel, const struct run *run,
-                                 const char *indices, const char *data)
+OUT_OF_LINE static bool reader_apply_repeat(struct reader *reader, const struct record *record,
+                                            bool indexed)
 {
+    struct repeat repeat;
+    struct effect effect;
+    const char *fields = reader_take(reader, sizeof repeat);
+    if (!fields)
+        return false;
+    memcpy(&repeat, fields, sizeof repeat);
+    if (repeat.count < 1 || repeat.count > INT32_MAX)
+        return false;
+    const char *indices = reader_take(reader, indexed ? repeat.count * (int64_t)sizeof(int) : 0);
+    if (!indices || !reader_take_effect(reader, record, repeat.count, &effect))
+        return false;
+
     int aligned[INDEX_GROUP];
-    struct run group = *run;
-    group.indices = aligned;
-    for (int64_t done = 0; done < run->count; done += group.count) {
-        group.count = min64(run->count - done, INDEX_GROUP);
-        memcpy(aligned, indices + done * (int64_t)sizeof(int), (size_t)group.count * sizeof(int));
-        if (!memory_apply_run(memory, offset, kernel, &group, data + done * run->bytes))
+    struct run group = {repeat.count, record->bytes, repeat.stride, record->bytes,
+                        indexed ? aligned : NULL};
+    for (int64_t done = 0; done < repeat.count; done += group.count) {
+        if (indexed) {
+            group.count = min64(repeat.count - done, INDEX_GROUP);
+            memcpy(aligned, indices + done * (int64_t)sizeof(int),
+                   (size_t)group.count * sizeof(int));
+        }
+        if (!reader_apply_run(reader, record->offset, &group,
+                              effect_after(effect, done * group.bytes)))
             return false;
     }
     return true;
 }
 
-OUT_OF_LINE static bool memory_apply_repeat(const struct window_memory *memory,
-                                            const struct record *record, struct reader *reader)
+OUT_OF_LINE static bool reader_apply_swap(struct reader *reader, const struct record *record)
 {
-    struct repeat repeat;
-    const struct kernel *kernel = kernel_for_blocks(record->code, record->bytes);
-    const char *fields = reader_take(reader, sizeof repeat);
-    if (!kernel || !fields || record->form > RECORD_INDEXED)
+    struct effect effect;
+    const bool is_whole =
+        reader_take_effect(reader, record, 1, &effect) && effect.data && effect.old;
+    const char *expected = reader_take(reader, record->bytes);
+    if (!is_whole || !expected || !block_fits(reader->hold.memory, record->offset, record->bytes))
         return false;
-    memcpy(&repeat, fields, sizeof repeat);
-    if (repeat.count < 1 || repeat.count > INT32_MAX)
-        return false;
-
-    const bool indexed = record->form == RECORD_INDEXED;
-    const struct run run = {.count = repeat.count,
-                            .bytes = record->bytes,
-                            .stride = repeat.stride,
-                            .step = record->bytes};
-    const char *indices = reader_take(reader, indexed ? run.count * (int64_t)sizeof(int) : 0);
-    const char *data = reader_take(reader, run.count * run.bytes);
-    if (!indices || !data)
-        return false;
-    stats_count(STAT_rma_messages, run.count * run.bytes);
-    return indexed ? memory_apply_indexed(memory, record->offset, kernel, &run, indices, data)
-                   : memory_apply_run(memory, record->offset, kernel, &run, data);
+    hold_swap(&reader->hold, record->offset, record->bytes, effect, expected);
+    return true;
 }
 
-static bool memory_apply_next(const struct window_memory *memory, struct reader *reader)
+OUT_OF_LINE static bool reader_add_word(struct reader *reader, const struct record *record,
+                                        const struct part *part)
+{
+    struct effect effect;
+    uint64_t word;
+    if (record->bytes != sizeof word || !reader_take_effect(reader, record, 1, &effect) ||
+        !effect.data || record->offset < 0 || record->offset >= part->word_count)
+        return false;
+    memcpy(&word, effect.data, sizeof word);
+    word = atomic_fetch_add(&part->control->words[record->offset], word);
+    if (effect.old)
+        memcpy(effect.old, &word, sizeof word);
+    return true;
+}
+
+static bool reader_apply_next(struct reader *reader, const struct part *part)
 {
     struct record record;
     const char *fields = reader_take(reader, sizeof record);
     if (unlikely(!fields))
         return false;
     memcpy(&record, fields, sizeof record);
-    if (record.form != RECORD_BLOCK)
-        return memory_apply_repeat(memory, &record, reader);
-    const char *data = reader_take(reader, record.bytes);
-    return data && memory_apply_block(memory, record.offset, record.code, data, record.bytes);
+    const int form = record.form & ~(RECORD_FETCHES | RECORD_NO_DATA);
+    if (likely(form == RECORD_BLOCK))
+        return reader_apply_block(reader, &record);
+    if (form == RECORD_STRIDED || form == RECORD_INDEXED)
+        return reader_apply_repeat(reader, &record, form == RECORD_INDEXED);
+    return form == RECORD_SWAP ? reader_apply_swap(reader, &record)
+                               : form == RECORD_WORD && reader_add_word(reader, &record, part);
 }
 
-FLATTEN bool memory_apply_records(const struct window_memory *memory, const char *records,
-                                  int64_t bytes)
+FLATTEN bool part_apply_packet(const struct part *part, const struct header *header,
+                               const char *payload, int64_t bytes, char *reply)
 {
-    struct reader reader = {.next = records, .left = bytes};
-    while (reader.left > 0)
-        if (unlikely(!memory_apply_next(memory, &reader)))
-            return false;
-    return true;
+    struct reader reader = {payload, bytes, NULL, header->handle, {.memory = &part->memory}};
+    reader.reply = reply;
+    bool is_sound = true;
+    if (header->flags & FLAG_BLOCK)
+        is_sound = reader_apply_block(
+            &reader, &(struct record){header->value, (uint32_t)bytes, header->spare, RECORD_BLOCK});
+    while (is_sound && reader.left > 0)
+        is_sound = reader_apply_next(&reader, part);
+    hold_release(&reader.hold);
+    return is_sound && reader.reply_left == 0;
 }
 
 /* ---- Packets ----
@@ -137,27 +183,41 @@ FLATTEN bool memory_apply_records(const struct window_memory *memory, const char
  * They are taken as they arrive, on any thread. Each is applied at once, which keeps
  * updates in order and atomic, and leaves it to the transport to hold a fast origin back. */
 
+static struct link *window_link_back(struct window *window, struct peer *peer, int rank)
+{
+    struct link *link = window->links[rank] ? window->links[rank] : link_create(window, rank);
+    if (unlikely(!link))
+        peer_fail(peer, "there was no memory to answer it");
+    return link;
+}
+
 static bool window_apply(const struct window *window, const struct header *header,
-                         const char *payload, int64_t bytes)
+                         const char *payload, int64_t bytes, char *reply)
 {
     if (bytes == 0 || unlikely(window->drops_updates))
         return true;
+    const femode_t mode = control_mode(window->part.control);
     struct float_visit visit;
-    float_mode_enter(&window->mode, &visit);
-    const bool applied =
-        header->flags & FLAG_BLOCK
-            ? memory_apply_block(&window->memory, header->value, header->spare, payload, bytes)
-            : memory_apply_records(&window->memory, payload, bytes);
+    float_mode_enter(&mode, &visit);
+    const bool applied = part_apply_packet(&window->part, header, payload, bytes, reply);
     float_mode_leave(&visit);
     return applied;
 }
 
-static bool counters_raise(int64_t counters[], int count, int which)
+OUT_OF_LINE static bool window_apply_and_reply(struct window *window, struct peer *peer,
+                                               const struct header *header, const char *payload,
+                                               int64_t bytes)
 {
-    if (which < 0 || which >= count)
+    struct link *link = window_link_back(window, peer, header->rank);
+    struct reply *waiting = NULL;
+    char *reply = link && header->handle <= BATCH_MAX
+                      ? link_claim_reply(link, header->handle, &waiting)
+                      : NULL;
+    if (!reply)
         return false;
-    counters[which]++;
-    return true;
+    const bool applied = window_apply(window, header, payload, bytes, reply);
+    link_commit_reply(link, header->handle, waiting, applied);
+    return applied;
 }
 
 static bool link_take_answers(struct link *link, int64_t count)
@@ -171,43 +231,57 @@ static bool link_take_answers(struct link *link, int64_t count)
 /* A refusal is an answer too, so that the origin's flush fails rather than waits. */
 static void window_answer(struct window *window, struct peer *peer, int rank, bool refuses)
 {
-    struct link *link = window->links[rank] ? window->links[rank] : link_create(window, rank);
-    if (unlikely(!link)) {
-        peer_fail(peer, "there was no memory to answer it");
-        return;
+    struct link *link = window_link_back(window, peer, rank);
+    if (likely(link)) {
+        link->is_refused |= refuses;
+        link_answer(link);
     }
-    link->is_refused |= refuses;
-    link_answer(link);
 }
 
 static bool window_take_signal(struct window *window, struct peer *peer,
                                const struct header *header)
 {
+    const unsigned tag = (unsigned)header->tag;
     switch (header->flags & ~FLAG_BLOCK) {
     case 0:
         return true;
     case FLAG_NOTIFY:
-        return counters_raise(window->counters, ACCRUE_WIN_COUNTERS, header->tag);
+        if (tag < ACCRUE_WIN_COUNTERS)
+            window->part.control->words[WORD_COUNTERS + tag]++;
+        return tag < ACCRUE_WIN_COUNTERS;
     case FLAG_FLUSH:
         window_answer(window, peer, header->rank, false);
         return true;
     case FLAG_ANSWER:
         return link_take_answers(window->links[header->rank], header->value);
     case FLAG_FENCE:
-        return counters_raise(window->fence_arrivals, FENCE_ROUNDS, header->tag);
-    case FLAG_REFUSAL:
-        peer_fail(peer, "it refused a one-sided packet");
-        return true;
+        if (tag < FENCE_ROUNDS)
+            window->fence_arrivals[tag]++;
+        return tag < FENCE_ROUNDS;
     default:
         return false;
     }
+}
+
+static bool window_take(struct window *window, struct peer *peer, const struct header *header,
+                        const char *payload, int64_t bytes)
+{
+    struct link *link = window->links[header->rank];
+    if (header->flags == FLAG_REPLY)
+        return link && link_take_reply(link, payload, bytes);
+    if (unlikely(header->flags == FLAG_REFUSAL)) {
+        peer_fail(peer, "it refused a one-sided packet");
+        return true;
+    }
+    return (header->handle > 0 ? window_apply_and_reply(window, peer, header, payload, bytes)
+                               : window_apply(window, header, payload, bytes, NULL)) &&
+           window_take_signal(window, peer, header);
 }
 
 void window_arrive(struct service *service, struct peer *peer, const struct header *header,
                    const char *payload, int64_t bytes)
 {
     struct window *window = container_of(service, struct window, service);
-    if (unlikely(!window_apply(window, header, payload, bytes) ||
-                 !window_take_signal(window, peer, header)))
+    if (unlikely(!window_take(window, peer, header, payload, bytes)))
         window_answer(window, peer, header->rank, true);
 }

@@ -5,7 +5,8 @@
 #include "host/collective.h"
 #include "host/hook.h"
 #include "host/host.h"
-#include "rma/origin.h"
+#include "rma/epochs.h"
+#include "rma/link.h"
 #include "util/base.h"
 #include "util/error.h"
 #include "util/handle_cache.h"
@@ -47,6 +48,15 @@ int window_find(MPI_Win win, struct window **window)
     return likely(*window) ? MPI_SUCCESS : window_remember(win, window);
 }
 
+struct window *window_if_attached(MPI_Win win)
+{
+    struct window *window = handle_cache_get(&recent, (uintptr_t)win);
+    if (unlikely(!window) && win != MPI_WIN_NULL && window_look_up(win, &window) == MPI_SUCCESS &&
+        window)
+        handle_cache_set(&recent, (uintptr_t)win, window);
+    return window;
+}
+
 int window_check_counter(int counter)
 {
     if (likely(counter >= 0 && counter < ACCRUE_WIN_COUNTERS))
@@ -57,7 +67,8 @@ int window_check_counter(int counter)
 
 static void window_serve(struct window *window)
 {
-    watch_begin_writing(&window->writer, watch_span(window->memory.base, 0, window->memory.bytes));
+    watch_begin_writing(&window->writer,
+                        watch_span(window->part.memory.base, 0, window->part.memory.bytes));
     engine_enter();
     links_open(window);
     window->service.arrive = window_arrive;
@@ -83,6 +94,8 @@ static void window_withdraw(struct window *window)
 
 static void window_free(struct window *window)
 {
+    epochs_free(window->epochs);
+    window_unmap_parts(window);
     channel_release(window->channel);
     free((void *)window->links);
     free(window->shares);
@@ -95,7 +108,7 @@ static void window_free(struct window *window)
 static int window_abandon(struct window *window)
 {
     engine_enter();
-    window->drops_updates = window->mpi_owns_memory && host.frees_windows_first;
+    window->drops_updates = window->flavor != MPI_WIN_FLAVOR_CREATE && host.frees_windows_first;
     engine_leave();
     const int code = host_is_running() ? window_fence(window) : MPI_SUCCESS;
     window_withdraw(window);
@@ -117,7 +130,7 @@ static int window_unlist(struct window *window)
     return CHECK_MPI(MPI_Win_delete_attr(window->win, window_key));
 }
 
-static int window_detach(struct window *window)
+int window_detach(struct window *window)
 {
     const int fenced = window_fence(window);
     TRY(window_unlist(window));
@@ -153,23 +166,24 @@ static void carried_windows_end(void)
 static void windows_end(void)
 {
     list_for_each (member, &windows)
-        window_complain(window_flush(container_of(member, struct window, member)));
+        window_complain(window_flush(container_of(member, struct window, member), ALL_TARGETS));
     if (list_is_empty(&windows)) {
         int key = atomic_exchange(&window_key, MPI_KEYVAL_INVALID);
         (void)MPI_Win_free_keyval(&key); /* nobody is left to tell */
     }
 }
 
-static int window_key_create(void)
+int window_key_create(_Atomic int *key, MPI_Win_delete_attr_function *on_delete,
+                      void (*at_end)(void))
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    int code = MPI_SUCCESS, key = MPI_KEYVAL_INVALID;
+    int code = MPI_SUCCESS, made = MPI_KEYVAL_INVALID;
     pthread_mutex_lock(&mutex);
-    if (window_key == MPI_KEYVAL_INVALID) {
-        code = CHECK_MPI(MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, window_on_delete, &key, NULL));
+    if (*key == MPI_KEYVAL_INVALID) {
+        code = CHECK_MPI(MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, on_delete, &made, NULL));
         if (code == MPI_SUCCESS) {
-            window_key = key;
-            lifetime_at_end(windows_end);
+            *key = made;
+            lifetime_at_end(at_end);
         }
     }
     pthread_mutex_unlock(&mutex);
@@ -178,7 +192,7 @@ static int window_key_create(void)
 
 static int window_list(struct window *window)
 {
-    TRY(window_key_create());
+    TRY(window_key_create(&window_key, window_on_delete, windows_end));
     window_on_free(window_before_free);
     if (window_is_carried(window))
         lifetime_before_end(carried_windows_end);
@@ -207,8 +221,8 @@ int Accrue_Win_detach(MPI_Win win)
         code = window_find(win, &window);
     else if (host_is_running()) /* in a later clean-up of the user's */
         code = window_look_up(win, &window);
-    if (window)
-        code = window_detach(window);
+    if (window) /* one that was taken for MPI's own calls stays attached */
+        code = window->epochs ? window_fence(window) : window_detach(window);
     return error_raise_win(win, __func__, code);
 }
 
@@ -241,23 +255,22 @@ static int win_check_kind(MPI_Win win, int *kind)
 /* Fills in what this rank can find out alone. */
 static int window_describe(struct window *window)
 {
-    int flavor = MPI_WIN_FLAVOR_CREATE;
     const MPI_Aint *bytes = NULL;
     const int *unit = NULL;
-    TRY(win_check_kind(window->win, &flavor));
-    window->mpi_owns_memory = flavor != MPI_WIN_FLAVOR_CREATE;
-    TRY(win_get(window->win, MPI_WIN_BASE, (void *)&window->memory.base));
+    TRY(win_check_kind(window->win, &window->flavor));
+    TRY(win_get(window->win, MPI_WIN_BASE, (void *)&window->part.memory.base));
     TRY(win_get(window->win, MPI_WIN_SIZE, (void *)&bytes));
     TRY(win_get(window->win, MPI_WIN_DISP_UNIT, (void *)&unit));
-    if (flavor != MPI_WIN_FLAVOR_SHARED) /* which no network registers */
-        TRY(window_check_base(window->memory.base, (size_t)*bytes));
-    window->mode = float_mode_get();
-    window->memory.bytes = *bytes;
+    if (window->flavor != MPI_WIN_FLAVOR_SHARED) /* which no network registers */
+        TRY(window_check_base(window->part.memory.base, (size_t)*bytes));
+    window->part.memory.bytes = *bytes;
     window->own = (struct window_share){.bytes = *bytes, .unit = *unit};
     window->rank = window->channel->team->rank;
     window->size = window->channel->team->size;
     window->links = calloc((size_t)window->size, sizeof(struct link *));
-    return window->links ? MPI_SUCCESS : error_no_memory("a window's table of ranks");
+    window->near = calloc((size_t)window->size, sizeof(struct part *));
+    return window->links && window->near ? MPI_SUCCESS
+                                         : error_no_memory("a window's table of ranks");
 }
 
 /* The table is left out when all ranks are alike. */
@@ -316,18 +329,21 @@ static int window_set_up(struct window *window)
 {
     TRY(team_agree(window->channel->team, window_describe(window)));
     TRY(window_gather_shares(window));
+    TRY(team_agree(window->channel->team, window_map_parts(window)));
+    window_note_mode(window);
     kernels_load();
     return window_start(window);
 }
 
-static int win_attach(MPI_Win win, MPI_Comm comm)
+int window_attach(MPI_Win win, MPI_Comm comm, struct window **attached)
 {
     struct window *window = NULL;
     struct channel *channel = NULL;
     TRY(lifetime_begin());
     TRY(window_look_up(win, &window));
     if (window)
-        return error_set(MPI_ERR_WIN, "win is already attached");
+        return window->epochs ? window_fence(window)
+                              : error_set(MPI_ERR_WIN, "win is already attached");
     TRY(win_open_channel(win, comm, &channel));
     window = calloc(1, sizeof *window);
     if (!window) {
@@ -340,10 +356,12 @@ static int win_attach(MPI_Win win, MPI_Comm comm)
     const int code = window_set_up(window);
     if (code != MPI_SUCCESS)
         window_free(window);
+    else
+        *attached = window;
     return code;
 }
 
 int Accrue_Win_attach(MPI_Win win, MPI_Comm comm)
 {
-    return error_raise_win(win, __func__, win_attach(win, comm));
+    return error_raise_win(win, __func__, window_attach(win, comm, &(struct window *){NULL}));
 }

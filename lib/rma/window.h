@@ -1,64 +1,54 @@
-/* An attached window, and the records that change its memory. */
+/* What Accrue keeps for an attached MPI window. */
 #ifndef ACCRUE_RMA_WINDOW_H
 #define ACCRUE_RMA_WINDOW_H
 
 #include "engine/channel.h"
 #include "engine/progress.h"
 #include "engine/watch.h"
+#include "host/shared_memory.h"
+#include "rma/memory.h"
 #include "util/float_mode.h"
 
 #include <accrue.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A record is one piece of an update as it travels: where it goes, how it is combined, and its
- * data. The target checks each one before it touches memory. */
-
-enum record_form {
-    RECORD_BLOCK,   /* followed by the data */
-    RECORD_STRIDED, /* by a struct repeat and the data */
-    RECORD_INDEXED, /* by a struct repeat, an int for each block, and the data */
+/* The words of a control block. Other ranks only add to them. */
+enum {
+    WORD_COUNTERS = 0,
+    WORD_TICKETS = ACCRUE_WIN_COUNTERS, /* these four are for MPI's epochs: see epochs.c */
+    WORD_RELEASES,
+    WORD_COMPLETIONS,
+    WORD_POSTS /* and on, with a bit for each rank */
 };
 
-/* Records follow each other without padding, so they are read and written with memcpy. */
-struct record {
-    int64_t offset; /* from the start of the window */
-    uint32_t bytes; /* of one block */
-    uint16_t code;  /* the kernel's */
-    uint16_t form;
+/* What a rank keeps beside its memory. If that has stripes, their locks follow. */
+struct control {
+    /* For others' updates: that of this rank's latest synchronising call. */
+    _Alignas(CACHE_LINE) _Atomic uint64_t mode;
+    _Alignas(CACHE_LINE) _Atomic uint64_t words[];
 };
 
-/* Block i lies stride * i, or stride * indices[i], bytes past the record's offset. */
-struct repeat {
-    int64_t stride, count;
-};
+_Static_assert(sizeof(femode_t) <= sizeof(uint64_t), "a mode fits a word");
 
-/* The memory that records may change. */
-struct window_memory {
-    char *base;
-    int64_t bytes;
-};
-
-/* Whether copies `first` to `last` of the bytes [low, high), each `stride` further on and all moved
-   by `offset`, lie within the first `limit` bytes. Exact for any arguments. */
-static inline bool copies_fit(int64_t offset, int64_t stride, int64_t first, int64_t last,
-                              int64_t low, int64_t high, int64_t limit)
+static inline femode_t control_mode(const struct control *control)
 {
-    int64_t a, b;
-    if (__builtin_mul_overflow(first, stride, &a) || __builtin_mul_overflow(last, stride, &b) ||
-        __builtin_add_overflow(a, offset, &a) || __builtin_add_overflow(b, offset, &b) ||
-        __builtin_add_overflow(a < b ? a : b, low, &low) ||
-        __builtin_add_overflow(a < b ? b : a, high, &high))
-        return false;
-    return low >= 0 && high <= limit;
+    const uint64_t word = atomic_load_explicit(&control->mode, memory_order_relaxed);
+    femode_t mode;
+    memcpy(&mode, &word, sizeof mode);
+    return mode;
 }
 
-/* Both are called under the lock, and give false at the first thing that is malformed. */
-bool memory_apply_block(const struct window_memory *memory, int64_t offset, unsigned code,
-                        const char *data, int64_t bytes);
-bool memory_apply_records(const struct window_memory *memory, const char *records, int64_t bytes);
+/* A rank's memory and control block, as mapped here. */
+struct part {
+    struct window_memory memory;
+    struct control *control;
+    int word_count;
+};
 
-/* ---- What Accrue keeps for an attached MPI window ---- */
+/* Under the lock. False at the first thing that is malformed. */
+bool part_apply_packet(const struct part *part, const struct header *header, const char *payload,
+                       int64_t bytes, char *reply);
 
 enum { FENCE_ROUNDS = 31 };
 
@@ -72,22 +62,30 @@ struct window {
     MPI_Win win;
     struct channel *channel;
     int rank, size;
-    struct window_memory memory;
+    struct part part;            /* this rank's */
     struct window_share *shares; /* one for each rank, or NULL if all are like `own` */
     struct window_share own;
-    bool mpi_owns_memory;
+    int flavor; /* as MPI knows it */
+
+    /* The ranks that this one updates directly: those of its node, or none. */
+    const struct part **near; /* by rank; NULL for the others */
+    struct part *near_parts;
+    int near_count;
+    struct shared_memory controls;
+
+    struct epochs *epochs;       /* if MPI's own calls on it come here too */
+    _Atomic int64_t fetch_count; /* of all links; changed under the lock */
+    atomic_uint polls;
 
     /* Under the lock. */
-    femode_t mode;          /* for others' updates: that of this rank's latest synchronising call */
-    struct link **links;    /* by rank; NULL until needed */
-    struct link *last_link; /* all that exist, newest first */
-    int64_t batch_room;     /* of each batch */
-    int64_t batches_left;   /* of its budget */
-    struct list waiting;    /* the links that have a batch, oldest first */
+    struct link **links;        /* by rank; NULL until needed */
+    struct link *last_link;     /* all that exist, newest first */
+    int64_t batch_room;         /* of each batch */
+    int64_t batches_left;       /* of its budget */
+    struct list waiting;        /* the links that have a batch, oldest first */
     struct pending_work expiry; /* sends the open batches */
     int senders;                /* threads that are busy sending */
     int64_t expired_at;         /* when `expiry` last ran beside them */
-    int64_t counters[ACCRUE_WIN_COUNTERS];
     int64_t fences, fence_arrivals[FENCE_ROUNDS];
     struct service service;
     struct writer writer;
@@ -107,8 +105,23 @@ static inline bool window_is_carried(const struct window *window)
     return window->channel->directory->network == NETWORK_MPI;
 }
 
-/* Without the lock. A window that is not attached is an error. */
+/* The service that takes a window's packets, under the lock. */
+void window_arrive(struct service *service, struct peer *peer, const struct header *header,
+                   const char *payload, int64_t bytes);
+
+/* ---- Finding and attaching. From here on, nothing is called under the lock ---- */
+
+/* For the first, a window that is not attached is an error. The second gives NULL. */
 int window_find(MPI_Win win, struct window **window);
+struct window *window_if_attached(MPI_Win win);
+
+/* Makes a key for attributes, unless it has been made. */
+int window_key_create(_Atomic int *key, MPI_Win_delete_attr_function *on_delete,
+                      void (*at_end)(void));
+
+/* Collective, and every rank gets the same error, which is not raised. */
+int window_attach(MPI_Win win, MPI_Comm comm, struct window **window);
+int window_detach(struct window *window);
 
 static inline int window_check_target(const struct window *window, int target)
 {
@@ -117,21 +130,47 @@ static inline int window_check_target(const struct window *window, int target)
 
 int window_check_counter(int counter);
 
-/* engine_enter, for a call that attaches, completes or waits. */
-static inline void window_enter(struct window *window)
+/* For a call that attaches, completes or waits. */
+static inline void window_note_mode(struct window *window)
 {
-    engine_enter();
-    window->mode = float_mode_get();
+    const femode_t mode = float_mode_get();
+    uint64_t word = 0;
+    memcpy(&word, &mode, sizeof mode);
+    if (unlikely(word != atomic_load_explicit(&window->part.control->mode, memory_order_relaxed)))
+        window->part.control->mode = word;
 }
 
-/* Completes this rank's updates. Without the lock. */
-int window_flush(struct window *window);
+/* ---- Memory that the ranks of a node share ---- */
 
-/* Collective: completes every rank's updates. Without the lock. */
+/* Accrue_Win_allocate, without raising its error. */
+int window_allocate(MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *baseptr,
+                    MPI_Win *win, struct window **window);
+
+/* Collective. Gives the window its control block, and the parts that it can update directly. The
+   error may be this rank's alone. */
+int window_map_parts(struct window *window);
+void window_unmap_parts(struct window *window);
+
+/* ---- Completing ---- */
+
+enum { ALL_TARGETS = INT32_MIN };
+
+/* Completes this rank's updates to a rank or to all, or with the second only its fetches. */
+int window_flush(struct window *window, int target);
+int window_flush_fetches(struct window *window, int target);
+
+/* Collective: completes every rank's updates. */
 int window_fence(struct window *window);
 
-/* The service that takes a window's packets. */
-void window_arrive(struct service *service, struct peer *peer, const struct header *header,
-                   const char *payload, int64_t bytes);
+/* One step of a wait for other ranks. It fails if one of them has. */
+int window_pause(struct window *window, struct wait *wait);
+
+/* For a call that need not wait, but that a program may repeat until another rank has acted. */
+void window_poll(struct window *window);
+
+/* Adds to a word of a rank's control block, after this rank's earlier updates there. `old` may be
+   NULL, and is valid after a flush. Unless `waits`, it sets off at once. */
+int window_add_word(struct window *window, int target, int word, uint64_t addend, uint64_t *old,
+                    bool waits);
 
 #endif

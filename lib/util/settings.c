@@ -55,6 +55,8 @@ static const struct row rows[SETTINGS_COUNT] = {
      "Whether MPI_Finalize prints a summary of the job's traffic."},
     {FIELD(check, "CHECK"), "off", SWITCH, 0, 1, NULL,
      "For debugging: reports buffers that change while in use, and unmatched engine messages."},
+    {FIELD(take, "TAKE"), "auto", CHOICE, 0, 0, "auto, all, none",
+     "Which windows accrue-run takes from MPI; all includes those across an RDMA network."},
 };
 
 static const char UNITS[] = "KMGT";

@@ -19,6 +19,8 @@ enum transport_choice {
 /* KERNELS_BASE and above cap the instruction set. */
 enum kernels_choice { KERNELS_AUTO, KERNELS_MPI, KERNELS_BASE, KERNELS_AVX2, KERNELS_AVX512 };
 
+enum take_choice { TAKE_AUTO, TAKE_ALL, TAKE_NONE };
+
 /* Every value is an int64_t, so that one parser and one comparison serve them all. */
 struct settings {
     int64_t buffer;
@@ -33,6 +35,7 @@ struct settings {
     int64_t stall_warning; /* seconds; 0: never */
     int64_t stats;
     int64_t check;
+    int64_t take;
 };
 
 enum { SETTINGS_COUNT = sizeof(struct settings) / sizeof(int64_t), SETTING_TEXT_MAX = 64 };

@@ -19,7 +19,7 @@ static int stat_read(const char *name, MPI_Count *value)
     for (int i = 0; i < STAT_COUNT; i++) {
         if (strcmp(name, names[i]) == 0) {
             lock_acquire();
-            *value = stats[i];
+            *value = __atomic_load_n(&stats[i], __ATOMIC_RELAXED);
             lock_release();
             return MPI_SUCCESS;
         }

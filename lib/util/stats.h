@@ -3,9 +3,10 @@
 #ifndef ACCRUE_UTIL_STATS_H
 #define ACCRUE_UTIL_STATS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* Everything is counted where it is received. Each `_messages` is followed by its `_bytes`. */
+/* Traffic is counted where it is received or applied. Each count is followed by its `_bytes`. */
 #define STATS(X)                                                                                   \
     X(host_streamed_messages)                                                                      \
     X(host_streamed_bytes)                                                                         \
@@ -33,6 +34,22 @@
     X(direct_bytes)                                                                                \
     X(rma_messages)                                                                                \
     X(rma_bytes)                                                                                   \
+    X(rma_direct_messages)                                                                         \
+    X(rma_direct_bytes)                                                                            \
+    X(taken_windows)                                                                               \
+    X(taken_bytes)                                                                                 \
+    X(left_dynamic_windows)                                                                        \
+    X(left_dynamic_bytes)                                                                          \
+    X(left_off_windows)                                                                            \
+    X(left_off_bytes)                                                                              \
+    X(left_unseen_windows)                                                                         \
+    X(left_unseen_bytes)                                                                           \
+    X(left_device_windows)                                                                         \
+    X(left_device_bytes)                                                                           \
+    X(left_network_windows)                                                                        \
+    X(left_network_bytes)                                                                          \
+    X(left_failed_windows)                                                                         \
+    X(left_failed_bytes)                                                                           \
     X(self_packets)                                                                                \
     X(self_bytes)                                                                                  \
     X(shm_packets)                                                                                 \
@@ -63,6 +80,17 @@ static inline void stats_count(enum statistic messages, int64_t bytes)
 {
     stats[messages]++;
     stats[messages + 1] += bytes;
+}
+
+/* The same for a counter that only application threads change, without the lock. */
+static inline void stats_count_unlocked(enum statistic messages, int64_t bytes, bool is_threaded)
+{
+    if (is_threaded) {
+        __atomic_fetch_add(&stats[messages], 1, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&stats[messages + 1], bytes, __ATOMIC_RELAXED);
+    } else {
+        stats_count(messages, bytes);
+    }
 }
 
 /* Message data taken into (positive) or let out of (negative) Accrue's own buffers. */

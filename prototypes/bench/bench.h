@@ -106,6 +106,12 @@ static inline MPI_Count trial_result_bytes(const struct trial *trial)
     return trial->result_bytes ? trial->result_bytes : trial->bytes;
 }
 
+/* For a step that sends nothing of its own. */
+static inline void nothing_write(struct workspace *own)
+{
+    (void)own;
+}
+
 /* Plain MPI's exchange with the peer. */
 static inline void doubles_swap(const double *outgoing, double *incoming, int count)
 {

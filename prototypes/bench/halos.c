@@ -374,11 +374,6 @@ void suite_halos(void)
 
 /* Set-up. */
 
-static void nothing_write(struct workspace *own)
-{
-    (void)own;
-}
-
 /* With every entry 1, each that has a partner must become 2. */
 static void halo_check(struct workspace *own)
 {

@@ -96,13 +96,13 @@ static void window_open(struct workspace *own, const struct trial *trial)
     MPI_Info_set(hints, "same_size", "true");
     MPI_Info_set(hints, "same_disp_unit", "true");
     if (trial->window == ALLOCATED)
-        MPI_Win_allocate(size, sizeof(double), hints, MPI_COMM_WORLD, (void *)&own->result,
-                         &own->window);
+        (own->route == PLAIN ? MPI_Win_allocate : Accrue_Win_allocate)(
+            size, sizeof(double), hints, MPI_COMM_WORLD, (void *)&own->result, &own->window);
     else
         MPI_Win_create(own->result, size, sizeof(double), hints, MPI_COMM_WORLD, &own->window);
     MPI_Info_free(&hints);
     MPI_Win_lock_all(MPI_MODE_NOCHECK, own->window);
-    if (own->route != PLAIN)
+    if (own->route != PLAIN && trial->window == CREATED)
         Accrue_Win_attach(own->window, MPI_COMM_WORLD);
 }
 

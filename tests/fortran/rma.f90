@@ -17,6 +17,7 @@ program rma
   call indices_count_from_one()
   call Accrue_Win_detach(win)
   call MPI_Win_free(win)
+  call an_allocated_window_is_fetched_from()
   call checks_end()
 
 contains
@@ -78,6 +79,30 @@ contains
     call Accrue_Win_fence(win)
     call expect(all(cells == [21, 1, 1, 41]), 'the window holds the sums')
     call verdict('indices count from 1')
+  end subroutine
+
+  subroutine an_allocated_window_is_fetched_from()
+    use, intrinsic :: iso_c_binding, only: c_f_pointer, c_ptr
+    integer(MPI_ADDRESS_KIND), parameter :: first = 0, second = 1
+    integer, pointer, asynchronous :: values(:)
+    integer, asynchronous :: olds(2), added, swapped, finals(2)
+    type(c_ptr) :: base
+    type(MPI_Win) :: own
+    call Accrue_Win_allocate(8_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_WORLD, base, own)
+    call c_f_pointer(base, values, [2])
+    values = [10, 20] + rank
+    call Accrue_Win_fence(own)
+    call Accrue_Get_accumulate([1, 2], 2, MPI_INTEGER, olds, 2, MPI_INTEGER, right, first, 2, &
+        MPI_INTEGER, MPI_SUM, own)
+    call Accrue_Fetch_and_op(100, added, MPI_INTEGER, right, first, MPI_SUM, own)
+    call Accrue_Compare_and_swap(7, 22 + right, swapped, MPI_INTEGER, right, second, own)
+    call Accrue_Get(finals, 2, MPI_INTEGER, right, first, 2, MPI_INTEGER, own)
+    call Accrue_Win_flush(right, own)
+    call expect(all([olds, added, swapped] == [10, 20, 11, 22] + right), 'old values come back')
+    call expect(all(finals == [111 + right, 7]), 'a get follows the updates')
+    call Accrue_Win_free(own)
+    call expect(own == MPI_WIN_NULL, 'a freed window is null')
+    call verdict('an allocated window is fetched from')
   end subroutine
 
 end program

@@ -13,6 +13,9 @@ struct fixture fixture_create(enum flavor flavor, int64_t bytes, int unit)
         MPI_Win_create(fixture.bytes, bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, &fixture.win);
     } else if (flavor == ALLOCATED) {
         MPI_Win_allocate(bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, base, &fixture.win);
+    } else if (flavor == ACCRUES) {
+        EXPECT_OK(
+            Accrue_Win_allocate(bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, base, &fixture.win));
     } else {
         MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, base, &fixture.win);
     }
@@ -32,12 +35,18 @@ void fixture_free(struct fixture *fixture)
 struct fixture fixture_attach(enum flavor flavor, int64_t bytes, int unit)
 {
     const struct fixture fixture = fixture_create(flavor, bytes, unit);
-    EXPECT_OK(Accrue_Win_attach(fixture.win, MPI_COMM_WORLD));
+    EXPECT_OK(flavor == ACCRUES ? Accrue_Win_fence(fixture.win)
+                                : Accrue_Win_attach(fixture.win, MPI_COMM_WORLD));
     return fixture;
 }
 
 void fixture_detach(struct fixture *fixture)
 {
+    if (fixture->flavor == ACCRUES) {
+        EXPECT_OK(Accrue_Win_free(&fixture->win));
+        EXPECT(fixture->win == MPI_WIN_NULL);
+        return;
+    }
     EXPECT_OK(Accrue_Win_detach(fixture->win));
     fixture_free(fixture);
 }

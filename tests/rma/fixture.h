@@ -6,7 +6,8 @@
 
 #include <accrue.h>
 
-enum flavor { CREATED, ALLOCATED, SHARED, FLAVORS };
+/* The last is from Accrue_Win_allocate, and so only for fixture_attach. */
+enum flavor { CREATED, ALLOCATED, SHARED, FLAVORS, ACCRUES = FLAVORS };
 
 /* A window over MPI_COMM_WORLD that starts as zeros and returns errors. */
 struct fixture {

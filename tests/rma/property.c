@@ -3,14 +3,15 @@
  * A window has a lane for each origin, where any op goes and so the order shows, and a common lane
  * that all origins change with one op. Each rank replays every origin's random numbers to learn
  * what its window should hold, and compares every byte: an origin's lane as soon as that origin has
- * notified or flushed, and all of it after the fence. */
-#include "elements.h"
+ * notified or flushed, and all of it after the fence. An origin also models its own lanes, to know
+ * what it should fetch from them. */
+#include "actions.h"
 #include "fixture.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_ELEMENTS = 40000, LANE = 4 * MOST_ELEMENTS, ACTIONS = 40 };
+enum { MOST_ELEMENTS = 40000, LANE = 4 * MOST_ELEMENTS, ACTIONS = 40, RANKS_MAX = 8 };
 enum ending { BY_FENCE, BY_NOTIFICATION, BY_FLUSH };
 enum stream { STREAM_ROUND, STREAM_ENDING, STREAM_ACTIONS };
 
@@ -20,17 +21,8 @@ struct round {
     int most;     /* elements in one update */
     int64_t lane; /* elements */
     struct fixture fixture;
-    char *model;
-};
-
-struct action {
-    int origin, target;
-    MPI_Op op;
-    int64_t start; /* in elements */
-    struct pattern from, to;
-    int from_count, to_count;
-    int *indices; /* of an indexed update, whose two patterns are equal */
-    uint64_t data;
+    char *model, *lanes; /* of this rank's window, and of its lane in each rank's */
+    struct action issued[ACTIONS + RANKS_MAX];
 };
 
 static struct rng round_rng(const struct round *round, int origin, int target, int stream)
@@ -44,103 +36,68 @@ static int rank_unit(int rank)
     return rank % 2 ? 1 : 4;
 }
 
-/* From 1 to `most`, with every order of magnitude as likely. */
-static int size_draw(struct rng *rng, int most)
-{
-    int bits = 0;
-    while (most >> bits > 1)
-        bits++;
-    return (int)rng_between(rng, 1, most >> rng_between(rng, 0, bits));
-}
-
-static void action_draw_layouts(struct action *action, struct rng *rng, int most)
-{
-    const int a = rng_one_in(rng, 2) ? size_draw(rng, 4) : size_draw(rng, most);
-    const int b = size_draw(rng, most / a), c = size_draw(rng, most / a / b);
-    struct rng same = *rng;
-    action->to = pattern_draw(rng, b, a);
-    action->to_count = c;
-    if (rng_one_in(rng, 4)) {
-        action->from = pattern_draw(&same, b, a);
-        action->from_count = c;
-        action->indices = harness_alloc((size_t)c * sizeof(int));
-        for (int i = 0; i < c; i++)
-            action->indices[i] = (int)rng_between(rng, 0, c - 1);
-    } else {
-        action->from = pattern_draw(rng, c, b);
-        action->from_count = a;
-    }
-}
-
-static void action_draw(struct action *action, const struct round *round, struct rng *rng)
+static struct action round_draw(const struct round *round, struct rng *rng, int origin,
+                                bool may_fetch)
 {
     const struct element *element = &round->element;
-    const bool is_common = rng_one_in(rng, 4);
-    action->op = element->ops[is_common ? 0 : rng_between(rng, 0, element->op_count - 1)];
-    action_draw_layouts(action, rng, round->most);
-    const int64_t slack = round->lane - (int64_t)action->to_count * action->to.extent;
-    const int64_t start = rng_between(rng, 0, rng_one_in(rng, 2) ? slack : slack % 16);
-    action->start = (is_common ? harness.size : action->origin) * round->lane + start / 4 * 4;
-    action->data = rng_next(rng);
+    const bool is_common = rng_one_in(rng, 4),
+               fetches = may_fetch && !is_common && rng_one_in(rng, 3);
+    struct action action =
+        action_draw(element, rng, rng_one_in(rng, 8) ? 1 : round->most,
+                    (is_common ? harness.size : origin) * round->lane, round->lane, !fetches);
+    action.fetches = fetches;
+    if (!is_common)
+        action.op = fetches && rng_one_in(rng, 3)
+                        ? MPI_NO_OP
+                        : element->ops[rng_between(rng, 0, element->op_count - 1)];
+    return action;
 }
 
-static void action_model(const struct action *action, const struct round *round)
+static int action_fetch(const struct action *action, int target, MPI_Aint disp, MPI_Win win)
 {
-    struct rng data = {action->data};
-    for (int i = 0; i < action->to_count; i++) {
-        const int64_t entry = action->indices ? action->indices[i] : i;
-        for (int k = 0; k < action->to.size; k++) {
-            const int64_t place = action->start + entry * action->to.extent + action->to.places[k];
-            round->element.apply(round->model + place * round->element.extent, rng_next(&data),
-                                 action->op);
-        }
-    }
+    const int *counts = action->counts;
+    const MPI_Datatype *types = action->types;
+    if (counts[FROM] == 1 && types[FROM] == types[TO])
+        return Accrue_Fetch_and_op(action->origin, action->result, types[TO], target, disp,
+                                   action->op, win);
+    if (action->op == MPI_NO_OP && action->data % 2)
+        return Accrue_Get(action->result, counts[FROM], types[FROM], target, disp, counts[TO],
+                          types[TO], win);
+    return Accrue_Get_accumulate(action->origin, counts[FROM], types[FROM], action->result,
+                                 counts[FROM], types[FROM], target, disp, counts[TO], types[TO],
+                                 action->op, win);
 }
 
-static char *action_fill_origin(const struct action *action, const struct element *element)
+static void action_issue(struct action *action, const struct round *round, int target,
+                         bool notifies)
 {
-    const struct pattern *from = &action->from;
-    const size_t bytes =
-        (size_t)element->extent * (size_t)action->from_count * (size_t)from->extent;
-    char *origin = memset(harness_alloc(bytes), 0x5a, bytes);
-    struct rng data = {action->data};
-    for (int64_t i = 0; i < action->from_count; i++)
-        for (int k = 0; k < from->size; k++)
-            element->apply(origin + (i * from->extent + from->places[k]) * element->extent,
-                           rng_next(&data), MPI_REPLACE);
-    return origin;
-}
-
-/* A plain pattern is given as the predefined type itself, with a larger count. */
-static void action_issue(const struct action *action, const struct round *round, bool notifies)
-{
-    const struct element *element = &round->element;
     const MPI_Win win = round->fixture.win;
-    const MPI_Aint disp = action->start * element->extent / rank_unit(action->target);
-    char *origin = action_fill_origin(action, element);
-    const struct pattern *patterns[] = {&action->from, &action->to};
-    MPI_Count counts[] = {action->from_count, action->to_count};
-    MPI_Datatype derived[2], types[2];
-    for (int k = 0; k < 2; k++) {
-        derived[k] = pattern_commit(patterns[k], element);
-        types[k] = patterns[k]->kind == PLAIN ? element->type : derived[k];
-        counts[k] *= patterns[k]->kind == PLAIN ? patterns[k]->size : 1;
+    const MPI_Aint disp = action->start * round->element.extent / rank_unit(target);
+    const int *counts = action->counts;
+    const MPI_Datatype *types = action->types;
+    action_open(action);
+    if (action->start < harness.size * round->lane) {
+        struct action in_lane = *action;
+        in_lane.start += (target - harness.rank) * round->lane;
+        action_model(&in_lane, round->lanes);
     }
-    if (action->indices) {
-        EXPECT_OK(Accrue_Accumulate_indexed(origin, action->to_count, derived[1], action->target,
-                                            disp, action->indices, action->op, win));
+    if (action->fetches) {
+        EXPECT_OK(action_fetch(action, target, disp, win));
+    } else if (action->indices) {
+        EXPECT_OK(Accrue_Accumulate_indexed(action->origin, action->repeats[TO],
+                                            action->derived[TO], target, disp, action->indices,
+                                            action->op, win));
         if (notifies)
-            counter_raise(action->target, action->origin, win);
+            counter_raise(target, harness.rank, win);
     } else if (notifies) {
-        EXPECT_OK(Accrue_Accumulate_notify(origin, counts[0], types[0], action->target, disp,
-                                           counts[1], types[1], action->op, action->origin, win));
+        EXPECT_OK(Accrue_Accumulate_notify(action->origin, counts[0], types[0], target, disp,
+                                           counts[1], types[1], action->op, harness.rank, win));
     } else {
-        EXPECT_OK(Accrue_Accumulate(origin, counts[0], types[0], action->target, disp, counts[1],
+        EXPECT_OK(Accrue_Accumulate(action->origin, counts[0], types[0], target, disp, counts[1],
                                     types[1], action->op, win));
     }
-    MPI_Type_free(&derived[0]);
-    MPI_Type_free(&derived[1]);
-    free(origin);
+    action_free_types(action);
+    memset(action->origin, 0, (size_t)(action->result - action->origin)); /* it is free by now */
 }
 
 static enum ending round_ending(const struct round *round, int origin, int target)
@@ -163,25 +120,23 @@ static void round_disturb(const struct round *round, struct rng *rng, int target
 }
 
 /* An origin's last actions go to each target in turn, and may notify it. */
-static void round_act(const struct round *round, int origin, int step, bool issues)
+static void round_act(struct round *round, int origin, int step, bool issues)
 {
     struct rng rng = round_rng(round, origin, 0, STREAM_ACTIONS + step);
     const bool is_last = step >= ACTIONS;
     const int target = is_last ? step - ACTIONS : (int)rng_between(&rng, 0, harness.size - 1);
     if (!issues && target != harness.rank)
         return;
-    struct action action = {.origin = origin, .target = target};
-    action_draw(&action, round, &rng);
+    struct action action = round_draw(round, &rng, origin, !is_last);
     if (issues) {
         round_disturb(round, &rng, target);
-        action_issue(&action, round,
+        round->issued[step] = action;
+        action_issue(&round->issued[step], round, target,
                      is_last && round_ending(round, origin, target) == BY_NOTIFICATION);
     } else {
-        action_model(&action, round);
+        action_model(&action, round->model);
+        action_free(&action);
     }
-    pattern_free(&action.from);
-    pattern_free(&action.to);
-    free(action.indices);
 }
 
 static void round_check_lane(const struct round *round, int lane)
@@ -232,17 +187,21 @@ static void round_prepare(struct round *round)
     for (int64_t at = 0; at < bytes; at += extent)
         round->element.apply(round->model + at, rng_next(&rng), MPI_REPLACE);
     memcpy(round->fixture.bytes, round->model, (size_t)bytes);
+    for (int target = 0; target < harness.size; target++)
+        memcpy(round->lanes + target * round->lane * extent,
+               round->model + harness.rank * round->lane * extent, (size_t)(round->lane * extent));
     for (int origin = 0; origin < harness.size; origin++)
         for (int step = 0; step < ACTIONS + harness.size; step++)
             round_act(round, origin, step, false);
 }
 
-static void rounds_run(int64_t rounds)
+static void rounds_run(enum flavor flavor, int first, int64_t rounds)
 {
     const int64_t bytes = (harness.size + 1L) * LANE * ELEMENT_MAX;
-    struct round round = {.fixture = fixture_attach(CREATED, bytes, rank_unit(harness.rank)),
+    struct round round = {first, .lanes = harness_alloc((size_t)bytes),
+                          .fixture = fixture_attach(flavor, bytes, rank_unit(harness.rank)),
                           .model = harness_alloc((size_t)bytes)};
-    for (int failed = 0; round.number < rounds && !failed; round.number++) {
+    for (int failed = 0; round.number < first + rounds && !failed; round.number++) {
         round_prepare(&round);
         EXPECT_OK(Accrue_Win_fence(round.fixture.win));
         for (int step = 0; step < ACTIONS + harness.size; step++)
@@ -251,21 +210,30 @@ static void rounds_run(int64_t rounds)
         EXPECT_OK(Accrue_Win_fence(round.fixture.win));
         for (int lane = 0; lane <= harness.size; lane++)
             round_check_lane(&round, lane);
+        for (int step = 0; step < ACTIONS + harness.size; step++)
+            action_free(&round.issued[step]);
         failed = harness_failed();
         MPI_Allreduce(MPI_IN_PLACE, &failed, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
     }
+    free(round.lanes);
     free(round.model);
     fixture_detach(&round.fixture);
 }
 
+static void flavors_run(int64_t rounds)
+{
+    rounds_run(CREATED, 0, rounds / 2);
+    rounds_run(ACCRUES, (int)rounds, rounds / 2);
+}
+
 static void random_programs_match_the_model(void)
 {
-    rounds_run(harness_option("TEST_ROUNDS", 40));
+    flavors_run(harness_option("TEST_ROUNDS", 40));
 }
 
 static void many_random_programs_match_the_model(void)
 {
-    rounds_run(harness_option("TEST_ROUNDS", 500));
+    flavors_run(harness_option("TEST_ROUNDS", 500));
 }
 
 /* As Debian sets it up, Open MPI 4.1 cannot create a window on one process. */

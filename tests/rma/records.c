@@ -2,7 +2,7 @@
 #include "data/kernel.h"
 #include "fixture.h"
 #include "host/host.h"
-#include "rma/origin.h"
+#include "rma/link.h"
 #include "rma/window.h"
 #include "util/lock.h"
 
@@ -15,6 +15,7 @@ struct sample {
     struct repeat repeat;
     int indices[2];
     int missing; /* bytes cut off the packet's end */
+    uint32_t reply;
 };
 
 static int64_t append(char *packet, int64_t used, const void *fields, size_t bytes)
@@ -34,14 +35,16 @@ static int64_t sample_apply(struct sample sample)
     if (sample.record.code == 0)
         sample.record.code = (uint16_t)kernel_code(VALUE_I64, OP_SUM);
     int64_t used = append(packet, 1, &sample.record, sizeof sample.record);
-    if (sample.record.form != RECORD_BLOCK)
+    if (sample.record.form == RECORD_STRIDED || sample.record.form == RECORD_INDEXED)
         used = append(packet, used, &sample.repeat, sizeof sample.repeat);
     if (sample.record.form == RECORD_INDEXED)
         used = append(packet, used, sample.indices, sizeof sample.indices);
     used = append(packet, used, ones, sizeof ones);
 
-    const struct window_memory target = {.base = (char *)&memory[GUARD], .bytes = BYTES};
-    if (!memory_apply_records(&target, packet + 1, used - 1 - sample.missing)) {
+    const struct part target = {.memory = {.base = (char *)&memory[GUARD], .bytes = BYTES}};
+    const struct header header = {.handle = sample.reply};
+    char reply[BYTES];
+    if (!part_apply_packet(&target, &header, packet + 1, used - 1 - sample.missing, reply)) {
         EXPECT_BYTES(memory, zeros, sizeof memory);
         return -1;
     }
@@ -63,7 +66,7 @@ static struct sample strided(int64_t offset, int64_t stride, int64_t count)
 
 static struct sample indexed(int64_t stride, int first, int second)
 {
-    return (struct sample){{0, 8, 0, RECORD_INDEXED}, {stride, 2}, {first, second}, 0};
+    return (struct sample){{0, 8, 0, RECORD_INDEXED}, {stride, 2}, {first, second}, 0, 0};
 }
 
 static void records_at_the_very_edges_are_applied(void)
@@ -100,7 +103,18 @@ static void malformed_records_are_refused(void)
     EXPECT_EQ(sample_apply(strided(0, 0, -2)), -1);
     EXPECT_EQ(sample_apply(strided(0, 0, (int64_t)1 << 61)), -1);
     struct sample sample = strided(0, 8, 2);
-    sample.record.form = RECORD_INDEXED + 1;
+    sample.record.form = RECORD_WORD + 1;
+    EXPECT_EQ(sample_apply(sample), -1);
+    sample = block(0, 16, 0);
+    sample.record.form = RECORD_BLOCK | RECORD_FETCHES;
+    sample.reply = 15;
+    EXPECT_EQ(sample_apply(sample), -1);
+    sample.reply = 16;
+    EXPECT_EQ(sample_apply(sample), 2);
+    sample = block(0, 8, 0);
+    sample.record.form = RECORD_WORD; /* of which this part has none */
+    EXPECT_EQ(sample_apply(sample), -1);
+    sample.record.form = RECORD_SWAP; /* with nowhere to put the old value */
     EXPECT_EQ(sample_apply(sample), -1);
     sample = indexed(8, 0, 1);
     for (sample.missing = 1; sample.missing < 16 + 16 + 8 + 16; sample.missing++)
@@ -115,13 +129,15 @@ static void expect_cuts_between_elements(MPI_Datatype type)
     struct shape levels[BOX_AXES];
     if (!EXPECT_OK(lifetime_begin()) || !EXPECT_OK(layout_get(type, "type", &view.layout)))
         return;
-    struct update whole = {
-        .origin = &view, .bytes = view_bytes(&view), .grain = update_grain(view.layout)};
+    struct update whole = {.origin = &view,
+                           .bytes = view_bytes(&view),
+                           .grain = update_grain(view.layout),
+                           .is_mixed = !view.layout->basic};
     update_set_shape(&whole, view_shape(&view, view.layout->shape, levels));
     const int64_t least = update_least_room(&whole);
     for (int64_t room = least; room < least + 200; room++) {
         for (struct update update = whole; update_left(&update) > 0;)
-            if (!EXPECT_BETWEEN(update_encode(&update, records, room), 1, room) ||
+            if (!EXPECT_BETWEEN(update_encode(&update, records, (struct room){room, 0}), 1, room) ||
                 !EXPECT_EQ(update.done % view.layout->size, 0))
                 break;
     }
@@ -150,7 +166,7 @@ static void a_refused_update_fails_both_sides(void)
     struct window *window = NULL;
     if (harness.rank == 1 && EXPECT_OK(window_find(f.win, &window))) {
         lock_acquire();
-        window->memory.bytes = sizeof(int64_t);
+        window->part.memory.bytes = sizeof(int64_t);
         lock_release();
     }
     harness_barrier();

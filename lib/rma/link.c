@@ -1,5 +1,5 @@
-/* The origin's side: makes updates into records, and sends them. */
-#include "rma/origin.h"
+/* Sends updates, short ones in batches and long blocks straight from the origin, and answers. */
+#include "rma/link.h"
 
 #include "engine/packet.h"
 #include "transport/transport.h"
@@ -8,200 +8,29 @@
 
 #include <stdlib.h>
 
-/* ---- Records, cut between elements so that each packet can be applied by itself ---- */
-
-enum {
-    RECORD_BYTES = sizeof(struct record),
-    REPEAT_BYTES = sizeof(struct record) + sizeof(struct repeat),
-    BLOCK_OVERHEAD = REPEAT_BYTES + sizeof(int), /* the most that one block adds to its data */
-
-    /* A datatype of several basic types travels in whole elements if they are small. In a larger
-       one nothing tells where the values end, but none that is aligned crosses such a boundary. */
-    MIXED_GRAIN_MAX = 256,
-    MIXED_BLOCKS_MAX = 32,
-    VALUE_ALIGNMENT = 32,
-
-    SCRATCH_BYTES = 8 * KIB,
-};
-
-_Static_assert(MIXED_GRAIN_MAX + VALUE_ALIGNMENT + MIXED_BLOCKS_MAX * BLOCK_OVERHEAD <=
-                   PAYLOAD_FLOOR,
-               "every packet has room for a grain");
-
-struct encoder {
-    struct cursor cursor;
-    struct update *update;
-    char *records;
-    int64_t used, room;
-    bool full; /* a walk cannot be stopped, so the remaining runs are ignored */
-};
-
-OUT_OF_LINE int64_t update_mixed_grain(const struct layout *layout)
-{
-    const bool is_small =
-        layout->size <= MIXED_GRAIN_MAX && layout->shape->blocks <= MIXED_BLOCKS_MAX;
-    return is_small ? max64(layout->size, 1) : 1;
-}
-
-int64_t update_least_room(const struct update *update)
-{
-    /* A pair, such as MPI_SHORT_INT, may be two blocks. */
-    const int64_t blocks = update->origin->layout->basic ? 2 : MIXED_BLOCKS_MAX;
-    return update->grain + VALUE_ALIGNMENT + min64(blocks, update->grain) * BLOCK_OVERHEAD;
-}
-
-/* How much of a block at `offset`, which is too long for `room`, can go now. */
-static int64_t update_cut(const struct update *update, int64_t offset, int64_t room)
-{
-    const int64_t excess = update->grain > 1 ? (update->done + room) % update->grain
-                                             : (offset + room) % VALUE_ALIGNMENT;
-    return room > 0 ? max64(room - excess, 0) : 0;
-}
-
-/* For a target that is one block: how much of the rest to put in `room` bytes. */
-static int64_t update_portion(const struct update *update, int64_t room)
-{
-    const int64_t left = update_left(update);
-    return left <= room ? left : update_cut(update, update->offset + update->done, room);
-}
-
-static void encoder_add_block(struct encoder *encoder, int64_t offset, int64_t bytes)
-{
-    const int64_t room = encoder->room - encoder->used - RECORD_BYTES;
-    if (bytes > room) {
-        encoder->full = true;
-        bytes = update_cut(encoder->update, offset, room);
-    }
-    if (bytes > 0)
-        encoder->used +=
-            update_encode_block(encoder->update, encoder->records + encoder->used, offset, bytes);
-}
-
-static void encoder_append(struct encoder *encoder, const void *fields, int64_t bytes)
-{
-    memcpy(encoder->records + encoder->used, fields, (size_t)bytes);
-    encoder->used += bytes;
-}
-
-static void encoder_add_repeat(struct encoder *encoder, int64_t offset, const struct run *run,
-                               int64_t count)
-{
-    const struct record record = {.offset = offset,
-                                  .bytes = (uint32_t)run->bytes,
-                                  .code = (uint16_t)encoder->update->code,
-                                  .form = run->indices ? RECORD_INDEXED : RECORD_STRIDED};
-    const struct repeat repeat = {.stride = run->stride, .count = count};
-    encoder_append(encoder, &record, sizeof record);
-    encoder_append(encoder, &repeat, sizeof repeat);
-    if (run->indices)
-        encoder_append(encoder, run->indices, count * (int64_t)sizeof(int));
-    update_read(encoder->update, encoder->records + encoder->used, count * run->bytes);
-    encoder->used += count * run->bytes;
-}
-
-static void encoder_visit(struct cursor *cursor, const struct run *run, int64_t offset,
-                          int64_t position)
-{
-    (void)position;
-    struct encoder *encoder = container_of(cursor, struct encoder, cursor);
-    if (encoder->full || run->count == 0)
-        return;
-    offset += encoder->update->offset;
-    const int64_t each = run->bytes + (run->indices ? (int64_t)sizeof(int) : 0);
-    const int64_t room = encoder->room - encoder->used - REPEAT_BYTES;
-    const int64_t count = run->count * each <= room ? run->count : max64(room / each, 1);
-    if (count > 1)
-        encoder_add_repeat(encoder, offset, run, count);
-    else
-        encoder_add_block(encoder, offset + (run->indices ? run->indices[0] * run->stride : 0),
-                          run->bytes);
-    encoder->full |= count < run->count;
-}
-
-static int64_t update_encode_shape(struct update *update, char *records, int64_t room)
-{
-    const int64_t from = update->done;
-    int64_t bytes = min64(update_left(update), round_up(room, update->grain));
-    while (bytes > 0) {
-        struct encoder encoder = {.cursor.visit = encoder_visit, .update = update, .room = room};
-        encoder.records = records;
-        cursor_walk(&encoder.cursor, update->shape, from, bytes);
-        const int64_t excess = update->done % update->grain;
-        if (excess == 0)
-            return encoder.used;
-        /* The room ran out between two blocks of one element: go again, without that element. */
-        bytes = update->done - excess - from;
-        update->done = from;
-    }
-    return 0;
-}
-
-int64_t update_encode(struct update *update, char *records, int64_t room)
-{
-    if (update->shape)
-        return update_encode_shape(update, records, room);
-    const int64_t bytes = update_portion(update, room - RECORD_BYTES);
-    const int64_t offset = update->offset + update->done;
-    return bytes > 0 ? update_encode_block(update, records, offset, bytes) : 0;
-}
-
-static bool update_apply(struct update *update, const struct window_memory *memory)
-{
-    const char *block = view_block(update->origin);
-    if (block && !update->shape)
-        return memory_apply_block(memory, update->offset, update->code, block, update->bytes);
-    char records[SCRATCH_BYTES];
-    while (update_left(update) > 0)
-        if (!memory_apply_records(memory, records, update_encode(update, records, sizeof records)))
-            return false;
-    return true;
-}
-
-/* Errs towards true. */
-static bool update_reads_its_target(const struct update *update, const struct window_memory *memory)
-{
-    const struct view *origin = update->origin;
-    const int64_t reach = (origin->count - 1) * origin->layout->extent;
-    const int64_t start = (intptr_t)origin->base - (intptr_t)memory->base - update->offset;
-    const int64_t low = update->shape ? update->shape->low : 0;
-    const int64_t high = update->shape ? update->shape->high : update->bytes;
-    const int64_t overhang = kernel_from_code((uint64_t)update->code)->overhang;
-    return start + min64(reach, 0) + origin->layout->true_lb < high + overhang &&
-           start + max64(reach, 0) + origin->layout->true_ub > low;
-}
-
-OUT_OF_LINE int update_apply_here(struct update update, const struct window_memory *memory)
-{
-    static const struct layout byte = {.size = 1, .extent = 1, .true_ub = 1, .dense = true};
-    if (update.bytes == 0)
-        return MPI_SUCCESS;
-    struct view copied;
-    char *copy = NULL;
-    if (unlikely(update_reads_its_target(&update, memory))) {
-        copy = malloc((size_t)update.bytes);
-        if (!copy)
-            return error_no_memory("a copy of an origin that overlaps its target");
-        view_pack(update.origin, 0, copy, update.bytes);
-        copied = (struct view){.base = copy, .layout = &byte, .count = update.bytes};
-        update.origin = &copied;
-    }
-    const bool applied = update_apply(&update, memory);
-    free(copy);
-    return applied ? MPI_SUCCESS : error_set(MPI_ERR_INTERN, "an update left the window");
-}
-
-/* ---- Links: short updates go in batches, and long blocks straight from the origin ---- */
-
 /* While updates are streaming out, unfilled batches are sent this often, and no oftener. */
 enum { BATCH_DELAY = 250 * MICROSECOND };
 
 /* A packet in shared memory costs little, and smaller ones let the target start sooner. */
 enum { SHARED_BATCH = 16 * KIB };
 
-/* Enough to make a system call's cost small beside that of the copying. */
-enum { BATCH_MAX = 256 * KIB };
+/* How far fetches may run ahead of their replies. That bounds what the target has to hold. */
+enum { REPLIES_AHEAD = 4, FETCHES_MAX = 4096 };
 
 static const struct signal no_signal;
+
+/* Bytes [next, end) of a result are still to come. It holds a reference to the layout. */
+struct fetch {
+    struct list member;
+    struct view result;
+    int64_t next, end;
+};
+
+struct reply {
+    struct list member;
+    int64_t sent, bytes;
+    char values[];
+};
 
 static struct header link_header(const struct link *link, struct signal signal)
 {
@@ -234,7 +63,7 @@ static void link_drop_batch(struct link *link)
     link->batch = NULL;
     stats_buffer(link->fill); /* counted only now, for the peak, to spare each update the cost */
     stats_buffer(-link->fill);
-    link->fill = link->room = 0;
+    link->fill = link->room = link->fetching = 0;
     list_remove(&link->waiting);
     if (list_is_empty(&window->waiting))
         work_cancel(&window->expiry);
@@ -257,10 +86,12 @@ static bool link_try_signal(struct link *link, struct signal signal)
 {
     struct header header = link_header(link, signal);
     const int64_t skip = link->fill > 0 ? link_strip_batch(link, &header) : 0;
+    header.handle = (uint32_t)link->fetching;
     struct source source;
     source_init_block(&source, address_add(link->batch, skip), link->fill - skip);
     if (!packet_post(link->peer, &header, &source, source.bytes, NULL))
         return false;
+    link->is_dirty &= link->fetching == 0; /* the reply says as much as an answer would */
     if (link->batch)
         link_drop_batch(link);
     return true;
@@ -297,13 +128,38 @@ static bool links_expire(struct pending_work *work)
     return moved;
 }
 
+static void reply_free(struct reply *reply)
+{
+    list_remove(&reply->member);
+    stats_buffer(-reply->bytes);
+    pool_put(&engine_pool, reply);
+}
+
+/* True once none is waiting. */
+static bool link_try_replies(struct link *link)
+{
+    const struct header header = link_header(link, (struct signal){.flags = FLAG_REPLY});
+    list_for_each (member, &link->replies) {
+        struct reply *reply = container_of(member, struct reply, member);
+        struct source source;
+        for (; reply->sent < reply->bytes; reply->sent += source.bytes) {
+            source_init_block(&source, reply->values + reply->sent,
+                              min64(reply->bytes - reply->sent, link->peer->max_payload));
+            if (!packet_post(link->peer, &header, &source, source.bytes, NULL))
+                return false;
+        }
+        reply_free(reply);
+    }
+    return true;
+}
+
 static bool link_try_answer(struct pending_work *work)
 {
     struct link *link = container_of(work, struct link, answer);
     struct header header =
         link_header(link, (struct signal){.flags = link->is_refused ? FLAG_REFUSAL : FLAG_ANSWER});
     header.value = link->owed;
-    if (packet_post_header(link->peer, header)) {
+    if (link_try_replies(link) && (link->owed == 0 || packet_post_header(link->peer, header))) {
         link->owed = 0;
     } else if (!link->peer->failure) {
         work_schedule(work);
@@ -319,6 +175,99 @@ void link_answer(struct link *link)
 {
     link->owed++;
     link_try_answer(&link->answer);
+}
+
+char *link_claim_reply(struct link *link, int64_t bytes, struct reply **waiting)
+{
+    const struct header header = link_header(link, (struct signal){.flags = FLAG_REPLY});
+    struct peer *peer = link->peer;
+    char *payload = list_is_empty(&link->replies) && bytes <= peer->max_payload && !peer->failure
+                        ? TRANSPORT_CALL(claim, peer, &header, bytes)
+                        : NULL;
+    *waiting = payload ? NULL : pool_get(&engine_pool, (int64_t)sizeof **waiting + bytes);
+    return *waiting ? (*waiting)->values : payload;
+}
+
+void link_commit_reply(struct link *link, int64_t bytes, struct reply *waiting, bool is_sound)
+{
+    const struct header header =
+        link_header(link, (struct signal){.flags = is_sound ? FLAG_REPLY : FLAG_REFUSAL});
+    if (!waiting)
+        TRANSPORT_CALL(commit, link->peer, &header, bytes);
+    else if (!is_sound)
+        pool_put(&engine_pool, waiting);
+    if (!waiting || !is_sound)
+        return;
+    *waiting = (struct reply){.bytes = bytes};
+    stats_buffer(bytes);
+    list_append(&link->replies, &waiting->member);
+    link_try_answer(&link->answer);
+}
+
+static void link_count_fetch(struct link *link, int change)
+{
+    link->fetch_count += change;
+    _Atomic int64_t *all = &link->window->fetch_count;
+    atomic_store_explicit(all, atomic_load_explicit(all, memory_order_relaxed) + change,
+                          memory_order_release);
+}
+
+static void link_drop_fetch(struct link *link, struct fetch *fetch)
+{
+    list_remove(&fetch->member);
+    layout_release(fetch->result.layout);
+    pool_put(&engine_pool, fetch);
+    link_count_fetch(link, -1);
+}
+
+bool link_take_reply(struct link *link, const char *values, int64_t bytes)
+{
+    if (bytes > link->requested - link->fetching - link->received)
+        return false;
+    link->received += bytes;
+    for (int64_t part; bytes > 0; values += part, bytes -= part) {
+        struct fetch *fetch = container_of(link->fetches.next, struct fetch, member);
+        const struct view *result = &fetch->result;
+        struct shape levels[BOX_AXES];
+        char *block = view_block(result);
+        part = min64(bytes, fetch->end - fetch->next);
+        if (block)
+            memcpy(block + fetch->next, values, (size_t)part);
+        else
+            shape_reduce(view_shape(result, result->layout->shape, levels), result->base,
+                         fetch->next, values, part, &copy_kernel);
+        if ((fetch->next += part) == fetch->end)
+            link_drop_fetch(link, fetch);
+    }
+    return true;
+}
+
+/* Other threads' records may come between two of this update's, so each piece is a fetch. */
+static void link_add_fetch(struct link *link, struct fetch *fetch, const struct update *update,
+                           int64_t from)
+{
+    if (update->done == from) {
+        pool_put(&engine_pool, fetch);
+        return;
+    }
+    *fetch = (struct fetch){.result = *update->result, .next = from, .end = update->done};
+    layout_retain(fetch->result.layout);
+    list_append(&link->fetches, &fetch->member);
+    link_count_fetch(link, 1);
+    link->fetching += update->done - from;
+    link->requested += update->done - from;
+}
+
+static int link_pace_fetches(struct link *link)
+{
+    struct wait wait = {0};
+    while (link->fetch_count >= FETCHES_MAX ||
+           link->requested - link->received >=
+               REPLIES_AHEAD * max64(link->reply_max, PAYLOAD_FLOOR)) {
+        (void)link_try_release(link);
+        TRY(link_wait(link, &wait));
+    }
+    return MPI_SUCCESS;
 }
 
 /* When the budget is spent, the oldest batch goes early to make way. */
@@ -352,10 +301,19 @@ static struct signal update_signal(const struct update *update, int64_t bytes)
 /* Adds what fits to the batch, which goes at once if it is full or notifies. */
 static int link_gather(struct link *link, struct update *update)
 {
+    if (update->result)
+        TRY(link_pace_fetches(link));
     TRY(link_open_batch(link));
-    const int64_t room = max64(link->room, update_least_room(update));
-    link->fill += update_encode(update, link->batch + link->fill, room - link->fill);
     link->is_dirty = true;
+    struct fetch *fetch = update->result ? pool_get(&engine_pool, sizeof *fetch) : NULL;
+    if (unlikely(update->result && !fetch))
+        return error_no_memory("a note of a result");
+    const int64_t least = update_least_room(update), from = update->done;
+    link->fill += update_encode(update, link->batch + link->fill,
+                                (struct room){max64(link->room, least) - link->fill,
+                                              max64(link->reply_max, least) - link->fetching});
+    if (fetch)
+        link_add_fetch(link, fetch, update, from);
     if (update_left(update) == 0 && update->counter == NO_COUNTER)
         return MPI_SUCCESS;
     return link_signal(link, update_signal(update, 0));
@@ -391,7 +349,8 @@ static int link_step(struct link *link, struct update *update, struct zcopy *zco
 {
     /* A notification goes at once, so it gains from a batch only by sharing the packet. */
     const bool is_urgent = update->counter != NO_COUNTER && !link->batch;
-    if (!update->shape && (is_urgent || update_left(update) > link->short_max))
+    if (!update->shape && !update->result && update->form == RECORD_BLOCK &&
+        (is_urgent || update_left(update) > link->short_max))
         return link_stream(link, update, zcopy);
     return link_gather(link, update);
 }
@@ -425,11 +384,14 @@ OUT_OF_LINE struct link *link_create(struct window *window, int rank)
     const int64_t batch_bytes = peer->transport->shares_memory ? min64(room, SHARED_BATCH) : room;
     *link = (struct link){.short_max = batch_bytes / 4,
                           .batch_bytes = batch_bytes,
+                          .reply_max = room,
                           .window = window,
                           .peer = peer,
                           .rank = rank,
                           .previous = window->last_link};
     list_init(&link->waiting);
+    list_init(&link->fetches);
+    list_init(&link->replies);
     work_init(&link->answer, link_try_answer);
     return window->links[rank] = window->last_link = link;
 }
@@ -451,6 +413,10 @@ void links_close(struct window *window)
         window->last_link = link->previous;
         if (link->batch)
             link_drop_batch(link);
+        list_for_each (member, &link->fetches)
+            link_drop_fetch(link, container_of(member, struct fetch, member));
+        list_for_each (member, &link->replies)
+            reply_free(container_of(member, struct reply, member));
         work_cancel(&link->answer);
         free(link);
     }
