@@ -474,7 +474,8 @@ int Accrue_Halo_iexchange(int nfields, const Accrue_Field fields[], int directio
  *
  * Collective: Yes, over the window's group.
  * Buffers: The window's memory may change at any time while it is attached, in the floating-point
- * mode of this rank's latest attach, flush, fence or notification wait or test on the window.
+ * mode of this rank's latest attach, flush, fence or notification wait or test on the window. A
+ * flush of one other rank that it updates directly does not count.
  * Errors: MPI_ERR_COMM if the groups differ. The calls also refuse a dynamic window, a second
  * attach, and a detach of a window that is not attached. On MPICH 4.0, attach refuses a window that
  * was made before the library was loaded. Between nodes it needs UCX or MPI_THREAD_MULTIPLE.
@@ -486,7 +487,7 @@ int Accrue_Win_detach(MPI_Win win);
  *
  * Accrue_Win_allocate is MPI_Win_allocate and Accrue_Win_attach in one. Its memory is shared
  * inside each node, so a one-sided call there sends nothing. MPI's own calls may be
- * used on `win` too, and see it as a created window. Accrue_Win_free completes all updates, frees
+ * used on `win` too, but its flavor is unspecified. Accrue_Win_free completes all updates, frees
  * any window as MPI_Win_free does, and sets `win` to MPI_WIN_NULL.
  *
  * Collective: Yes, over `comm`.

@@ -175,6 +175,12 @@ int layout_get(MPI_Datatype type, const char *name, const struct layout **layout
     return MPI_SUCCESS;
 }
 
+const struct layout *layout_if_predefined(MPI_Datatype type)
+{
+    const struct layout *found = handle_cache_get(&recent, (uintptr_t)type);
+    return found && found->predefined ? found : NULL;
+}
+
 void layout_compact(struct compact_layout *compact, const struct layout *original,
                     const char *array, bool for_kernel)
 {

@@ -52,6 +52,9 @@ int layout_get(MPI_Datatype type, const char *name, const struct layout **layout
 void layout_retain(const struct layout *layout);
 void layout_release(const struct layout *layout);
 
+/* NULL unless it is predefined, and layout_get has given it lately. */
+const struct layout *layout_if_predefined(MPI_Datatype type);
+
 /* ---- The layouts of MPI's predefined datatypes, which all others are built from ---- */
 
 /* The standard's groups of types, as the ops that it defines for each. */

@@ -335,6 +335,7 @@ OUT_OF_LINE static void run_by_blocks(char *memory, const char *packed, const st
 
 #define DEFINE_KERNEL(form, type, op, FORMULA, value, twin)                                        \
     form##_KERNEL(kernel_##op##_##value, type, FORMULA)
+// NOLINTNEXTLINE(readability-function-size): a loop for each width
 KERNEL_ROWS(DEFINE_KERNEL)
 
 /* NOLINTEND(bugprone-macro-parentheses, misc-redundant-expression) */

@@ -312,8 +312,7 @@ static int reduce_local_values(MPI_Op op, const struct view *view, int64_t from,
 #define OP_NAME(name) "MPI_" #name,
 static const char *const op_names[] = {OPS(OP_NAME)};
 
-/* OP_COUNT for any other handle. */
-static enum op op_from_handle(MPI_Op handle)
+enum op op_from_handle(MPI_Op handle)
 {
 #define OP_MATCH(name)                                                                             \
     if (handle == MPI_##name)                                                                      \

@@ -18,6 +18,9 @@ struct reducer {
     MPI_Datatype keeper; /* a type built on `type`, which keeps it alive, or null */
 };
 
+/* OP_COUNT for any but a predefined op that reduces. */
+enum op op_from_handle(MPI_Op handle);
+
 /* Checks the pair. `prefer_mpi` is ACCRUE_KERNELS=mpi. Called without the lock. */
 int reducer_init(struct reducer *reducer, MPI_Op op, MPI_Datatype type, const struct layout *layout,
                  bool prefer_mpi);

@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-/* No object lies in the first page, so a type with a lower address is not meant for MPI_BOTTOM. */
-enum { FIRST_ADDRESS = 4096 };
-
 int buffer_check(const void *buffer, const char *name, const struct layout *layout, bool used)
 {
     if (likely((uintptr_t)buffer > (uintptr_t)BUFFER_WITH_GAPS && buffer != MPI_IN_PLACE))

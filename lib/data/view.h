@@ -30,6 +30,9 @@ struct view {
    neither MPI_BOTTOM nor MPI_IN_PLACE in any MPI. */
 #define BUFFER_WITH_GAPS ((void *)8)
 
+/* No object lies in the first page, so a type with a lower address is not meant for MPI_BOTTOM. */
+enum { FIRST_ADDRESS = 4096 };
+
 /* The check of every buffer that a user gives. One that is not `used` may be anything. */
 int buffer_check(const void *buffer, const char *name, const struct layout *layout, bool used);
 

@@ -284,6 +284,7 @@ static void draft_add_own_step(const struct draft *draft, int lower_neighbours)
 
 static void draft_add_neighbour(const struct draft *draft, int neighbour)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has this neighbour
     const int rank = draft->fold->neighbours[neighbour], pairs = neighbour_list(neighbour, PAIRS);
     struct message *send = &draft->schedule->sends[draft->schedule->nsends++];
     send->rank = rank;

@@ -253,7 +253,8 @@ int plan_from_ids(struct plan *plan, const struct team *team, int code, int nent
     if (code == MPI_SUCCESS)
         code = points_reserve(&points, nentries);
     for (int round = 0; round < 1 << census.round_bits; round++) {
-        if (code == MPI_SUCCESS && (code = census_collect(&census, round)) == MPI_SUCCESS)
+        if (code == MPI_SUCCESS && points.starts &&
+            (code = census_collect(&census, round)) == MPI_SUCCESS)
             shared_announce(&census, &points);
         code = census_ask(&census, code, shared_answer, &points.sharers);
     }
@@ -405,11 +406,12 @@ int plan_from_owned_ids(struct plan *plan, const struct team *team, int code, in
         code = error_no_memory("planning a halo");
     indices = ranks ? ranks + nentries : NULL;
     for (int round = 0; round < 1 << census.round_bits; round++) {
-        if (code == MPI_SUCCESS && (code = census_collect(&census, round)) == MPI_SUCCESS)
+        if (code == MPI_SUCCESS && indices &&
+            (code = census_collect(&census, round)) == MPI_SUCCESS)
             code = owned_announce(&census, owned, indices);
         code = census_ask(&census, code, owned_answer, &losers);
     }
-    if (code == MPI_SUCCESS)
+    if (code == MPI_SUCCESS && ranks)
         owners_resolve(&census, &losers, ranks, indices);
     census_free(&census);
     tuples_free(&losers);

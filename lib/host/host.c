@@ -86,7 +86,7 @@ int host_identify(void)
     const bool is_open_mpi = strstr(library, "Open MPI") || strstr(library, "Spectrum MPI");
     const int standard = 10 * major + minor;
     host.is_threaded = level == MPI_THREAD_MULTIPLE;
-    host.overruns = is_open_mpi;
+    host.overruns = host.creates_badly = is_open_mpi;
     host.read_min = is_open_mpi ? 4 * KIB : standard > 40 ? 8 * KIB : READ_MIN_LIMIT;
     host.raises_on_world = host.hangs_if_apart = !is_open_mpi && standard == 40;
     host.raises_on_self = strstr(library, "MPICH") && standard > 40;

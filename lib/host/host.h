@@ -46,6 +46,9 @@ extern struct host {
     /* MPI_Win_shared_query may be asked about an allocated window: MPI 4.1, and Open MPI 5. */
     bool locates_windows;
 
+    /* Inside a node, a created window is slow, may print errors, or fails: Open MPI. */
+    bool creates_badly;
+
     /* MPI_Win_free releases the window's memory before it deletes attributes: Open MPI. */
     bool frees_windows_first;
 

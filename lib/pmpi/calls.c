@@ -89,12 +89,12 @@ SERVED(MPI_Win_get_attr, (MPI_Win win, int win_keyval, void *attribute_val, int 
 
 #define ACCESS_CALLS(COUNT, SUFFIX)                                                                \
     ACCESSES(MPI_Put##SUFFIX, MPI_Rput##SUFFIX, (const ORIGIN_OF(COUNT), TARGET_OF(COUNT)),        \
-             (ORIGIN, TARGET), ACCESS_PUT, {ORIGIN}, {0}, TARGET, MPI_REPLACE, NULL)               \
+             (ORIGIN, TARGET), ACCESS_PUT, {ORIGIN}, NO_OPERAND, TARGET, MPI_REPLACE, NULL)        \
     ACCESSES(MPI_Get##SUFFIX, MPI_Rget##SUFFIX, (ORIGIN_OF(COUNT), TARGET_OF(COUNT)),              \
-             (ORIGIN, TARGET), ACCESS_GET, {0}, {ORIGIN}, TARGET, MPI_NO_OP, NULL)                 \
+             (ORIGIN, TARGET), ACCESS_GET, NO_OPERAND, {ORIGIN}, TARGET, MPI_NO_OP, NULL)          \
     ACCESSES(MPI_Accumulate##SUFFIX, MPI_Raccumulate##SUFFIX,                                      \
              (const ORIGIN_OF(COUNT), TARGET_OF(COUNT), MPI_Op op), (ORIGIN, TARGET, op),          \
-             ACCESS_ACCUMULATE, {ORIGIN}, {0}, TARGET, op, NULL)                                   \
+             ACCESS_ACCUMULATE, {ORIGIN}, NO_OPERAND, TARGET, op, NULL)                            \
     ACCESSES(MPI_Get_accumulate##SUFFIX, MPI_Rget_accumulate##SUFFIX,                              \
              (const ORIGIN_OF(COUNT), RESULT_OF(COUNT), TARGET_OF(COUNT), MPI_Op op),              \
              (ORIGIN, RESULT, TARGET, op), ACCESS_GET_ACCUMULATE, {ORIGIN}, {RESULT}, TARGET, op,  \

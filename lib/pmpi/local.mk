@@ -2,6 +2,7 @@
 
 lib_LTLIBRARIES += lib/libaccrue_pmpi.la
 lib_libaccrue_pmpi_la_SOURCES = lib/pmpi/calls.c
+lib_libaccrue_pmpi_la_CFLAGS = $(AM_CFLAGS) $(BINDING_CFLAGS)
 lib_libaccrue_pmpi_la_LDFLAGS = -version-info $(ABI_VERSION)
 lib_libaccrue_pmpi_la_LIBADD = lib/libaccrue.la
 

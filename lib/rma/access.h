@@ -20,6 +20,12 @@ struct operand {
     MPI_Datatype type;
 };
 
+/* Every member is named, or else compilers clear the whole access first, and slowly. */
+#define NO_OPERAND                                                                                 \
+    {                                                                                              \
+        NULL, 0, MPI_DATATYPE_NULL                                                                 \
+    }
+
 struct access {
     enum access_kind kind;
     struct operand origin, result;

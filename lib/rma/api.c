@@ -81,6 +81,22 @@ static int range_check(const struct window_share *share, const struct call *call
 
 /* ---- Sending it on its way ---- */
 
+/* A glance is no barrier, so it could overtake a direct update that a flush has declared complete.
+   One that follows such an update takes the lock. Only a lone thread keeps track. */
+static bool may_glance;
+
+static bool part_glance(const struct part *part, const struct update *update)
+{
+    char *result =
+        update->origin || !update->result || update->shape ? NULL : view_block(update->result);
+    if (host.is_threaded)
+        return false;
+    const bool was_allowed = may_glance;
+    may_glance = !update->origin;
+    return result && was_allowed && block_is_in_one_stripe(update->offset, update->bytes) &&
+           memory_glance(&part->memory, update->offset, update->bytes, result);
+}
+
 static int part_update(const struct part *part, const struct update *update)
 {
     if (likely(update->bytes > 0))
@@ -99,7 +115,7 @@ static int window_update_directly(const struct window *window, const struct part
     float_mode_enter(
         part != window->near[window->rank] && kernel_code_is_floating(update->code) ? &mode : NULL,
         &visit);
-    const int code = part_update(part, update);
+    const int code = part_glance(part, update) ? MPI_SUCCESS : part_update(part, update);
     float_mode_leave(&visit);
     stats_count_unlocked(STAT_rma_direct_messages, update->bytes, host.is_threaded);
     return code;
@@ -254,24 +270,74 @@ static int call_run_on_many(struct window *window, struct call *call)
     return code;
 }
 
-static int window_access(struct window *window, const struct access *access, int counter,
-                         bool is_mpis)
+/* By value, so that the caller's copy can stay in registers. */
+OUT_OF_LINE static int window_access_any(struct window *window, struct access access, int counter,
+                                         bool is_mpis)
 {
     struct call call;
-    call.given = access;
+    call.given = &access;
     call.origin.layout = call.result.layout = call.target.layout = NULL;
     call.counter = counter;
     call.is_mpis = is_mpis;
-    const int code = access->kind >= ACCESS_FETCH_AND_OP ? call_run_on_one(window, &call)
-                                                         : call_run_on_many(window, &call);
+    const int code = access.kind >= ACCESS_FETCH_AND_OP ? call_run_on_one(window, &call)
+                                                        : call_run_on_many(window, &call);
     if (call.target.layout)
         layout_release(call.target.layout);
     return code;
 }
 
+/* ---- The commonest calls: arrays of one predefined type ---- */
+
+static bool operand_is_plain(const struct operand *operand, const struct access *access)
+{
+    return operand->type == access->type && operand->count == access->count &&
+           (uintptr_t)operand->buffer + 1 > FIRST_ADDRESS;
+}
+
+/* False, with nothing done, for any other call or any doubt. */
+static bool window_access_plain(struct window *window, const struct access *access, int counter,
+                                int *code)
+{
+    const bool fetches = access->kind >= ACCESS_GET, sends = !fetches || access->op != MPI_NO_OP;
+    const struct layout *layout = layout_if_predefined(access->type);
+    if (!layout || !layout->dense || access->kind == ACCESS_SWAP ||
+        (unsigned)access->target >= (unsigned)window->size ||
+        (uint64_t)access->count - 1 >= INT32_MAX ||
+        (sends && !operand_is_plain(&access->origin, access)) ||
+        (fetches && (!operand_is_plain(&access->result, access) ||
+                     (sends && access->origin.buffer == access->result.buffer))))
+        return false;
+    const enum op op = sends ? op_from_handle(access->op) : OP_REPLACE;
+    const struct window_share *share = window_share(window, access->target);
+    const int64_t bytes = access->count * layout->size;
+    int64_t offset;
+    if (!(layout->ops >> op & 1) ||
+        __builtin_mul_overflow((int64_t)access->disp, share->unit, &offset) || offset < 0 ||
+        offset > share->bytes - bytes)
+        return false;
+    const struct view origin = {address_add(access->origin.buffer, 0), layout, access->count, NULL,
+                                NULL};
+    const struct view result = {address_add(access->result.buffer, 0), layout, access->count, NULL,
+                                NULL};
+    struct update update = {
+        sends ? &origin : NULL, fetches ? &result : NULL,       NULL,    offset,       bytes, 0,
+        layout->size,           kernel_code(layout->value, op), counter, RECORD_BLOCK, false};
+    *code = window_update(window, access->target, &update);
+    return true;
+}
+
+static int window_access_quickly(struct window *window, const struct access *access, int counter,
+                                 bool is_mpis)
+{
+    int code;
+    return likely(window_access_plain(window, access, counter, &code))
+               ? code
+               : window_access_any(window, *access, counter, is_mpis);
+}
+
 FLATTEN int window_access_as_mpi(struct window *window, const struct access *access)
 {
-    return window_access(window, access, NO_COUNTER, true);
+    return window_access_quickly(window, access, NO_COUNTER, true);
 }
 
 static int win_access(const char *name, const struct access *access, int counter, MPI_Win win)
@@ -279,7 +345,7 @@ static int win_access(const char *name, const struct access *access, int counter
     struct window *window = NULL;
     int code = window_find(win, &window);
     if (likely(code == MPI_SUCCESS))
-        code = window_access(window, access, counter, false);
+        code = window_access_quickly(window, access, counter, false);
     return likely(code == MPI_SUCCESS) ? code : error_raise_win(win, name, code);
 }
 
@@ -291,7 +357,7 @@ FLATTEN int Accrue_Accumulate(const void *origin, MPI_Count origin_count, MPI_Da
 {
     const struct access access = {ACCESS_ACCUMULATE,
                                   {origin, origin_count, origin_type},
-                                  {0},
+                                  NO_OPERAND,
                                   target,
                                   disp,
                                   target_count,
@@ -308,7 +374,7 @@ FLATTEN int Accrue_Accumulate_notify(const void *origin, MPI_Count origin_count,
 {
     const struct access access = {ACCESS_ACCUMULATE,
                                   {origin, origin_count, origin_type},
-                                  {0},
+                                  NO_OPERAND,
                                   target,
                                   disp,
                                   target_count,
@@ -323,9 +389,9 @@ FLATTEN int Accrue_Accumulate_notify(const void *origin, MPI_Count origin_count,
 FLATTEN int Accrue_Get(void *origin, MPI_Count origin_count, MPI_Datatype origin_type, int target,
                        MPI_Aint disp, MPI_Count target_count, MPI_Datatype target_type, MPI_Win win)
 {
-    const struct access access = {ACCESS_GET,  {0},       {origin, origin_count, origin_type},
-                                  target,      disp,      target_count,
-                                  target_type, MPI_NO_OP, NULL};
+    const struct access access = {ACCESS_GET,  NO_OPERAND, {origin, origin_count, origin_type},
+                                  target,      disp,       target_count,
+                                  target_type, MPI_NO_OP,  NULL};
     return win_access(__func__, &access, NO_COUNTER, win);
 }
 
@@ -406,7 +472,14 @@ static int win_accumulate_indexed(const struct access *access, const int indices
 int Accrue_Accumulate_indexed(const void *origin, MPI_Count count, MPI_Datatype entry, int target,
                               MPI_Aint disp, const int indices[], MPI_Op op, MPI_Win win)
 {
-    const struct access access = {
-        ACCESS_ACCUMULATE, {origin, count, entry}, {0}, target, disp, count, entry, op, NULL};
+    const struct access access = {ACCESS_ACCUMULATE,
+                                  {origin, count, entry},
+                                  NO_OPERAND,
+                                  target,
+                                  disp,
+                                  count,
+                                  entry,
+                                  op,
+                                  NULL};
     return error_raise_win(win, __func__, win_accumulate_indexed(&access, indices, win));
 }

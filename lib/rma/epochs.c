@@ -321,7 +321,7 @@ int epochs_synchronise(struct window *window, const struct synchronisation *call
     case SYNC_MEMORY:
     default:
         window_poll(window);
-        atomic_thread_fence(memory_order_seq_cst);
+        FENCE(memory_order_seq_cst);
         return MPI_SUCCESS;
     }
 }

@@ -8,8 +8,7 @@ enum { STRIPE_BYTES = 1 << STRIPE_BITS };
 OUT_OF_LINE void stripe_wait(struct stripe *stripe)
 {
     struct wait wait = {0};
-    while (atomic_load_explicit(&stripe->is_held, memory_order_relaxed) ||
-           atomic_exchange_explicit(&stripe->is_held, 1, memory_order_acquire))
+    while (atomic_load_explicit(&stripe->turns, memory_order_relaxed) & 1 || !stripe_try(stripe))
         wait_pause(&wait, false);
 }
 

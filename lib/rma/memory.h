@@ -9,12 +9,19 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* ThreadSanitizer refuses fences, and cannot see the other processes that these are for. */
+#ifdef __SANITIZE_THREAD__
+#define FENCE(order) atomic_signal_fence(order)
+#else
+#define FENCE(order) atomic_thread_fence(order)
+#endif
+
 /* Each stripe of memory that several processes change has a lock. With one for the whole, origins
    would queue behind each other's long updates; with one for each element, those would crawl. */
 enum { STRIPE_BITS = 16 };
 
 struct stripe {
-    _Alignas(CACHE_LINE) atomic_int is_held;
+    _Alignas(CACHE_LINE) _Atomic uint64_t turns; /* odd while it is held */
 };
 
 struct window_memory {
@@ -52,16 +59,25 @@ struct hold {
 
 void stripe_wait(struct stripe *stripe);
 
+static inline bool stripe_try(struct stripe *stripe)
+{
+    return !(atomic_fetch_or(&stripe->turns, 1) & 1);
+}
+
 static inline void stripe_lock(struct stripe *stripe)
 {
-    if (unlikely(atomic_exchange_explicit(&stripe->is_held, 1, memory_order_acquire)))
+    if (unlikely(!stripe_try(stripe)))
         stripe_wait(stripe);
+    FENCE(memory_order_release); /* so that a glance sees the turn before any change */
 }
 
 static inline void hold_release(struct hold *hold)
 {
-    for (; hold->first < hold->end; hold->first++)
-        atomic_store_explicit(&hold->memory->stripes[hold->first].is_held, 0, memory_order_release);
+    for (; hold->first < hold->end; hold->first++) {
+        _Atomic uint64_t *turns = &hold->memory->stripes[hold->first].turns;
+        atomic_store_explicit(turns, atomic_load_explicit(turns, memory_order_relaxed) + 1,
+                              memory_order_release);
+    }
 }
 
 void hold_move(struct hold *hold, int64_t first, int64_t end);
@@ -78,6 +94,31 @@ static inline void hold_cover(struct hold *hold, int64_t low, int64_t high)
         return;
     }
     hold_move(hold, first, end);
+}
+
+static inline void block_copy(char *to, const char *from, int64_t bytes)
+{
+    if (bytes == sizeof(uint64_t))
+        memmove(to, from, sizeof(uint64_t));
+    else
+        memmove(to, from, (size_t)bytes);
+}
+
+static inline bool block_is_in_one_stripe(int64_t offset, int64_t bytes)
+{
+    return (offset ^ (offset + bytes - 1)) >> STRIPE_BITS == 0;
+}
+
+/* Copies a block of one stripe without its lock, so that readers do not take the lock's cache line
+   from each other. False if a holder may have changed it meanwhile. */
+static inline bool memory_glance(const struct window_memory *memory, int64_t offset, int64_t bytes,
+                                 char *copy)
+{
+    const _Atomic uint64_t *turns = &memory->stripes[offset >> STRIPE_BITS].turns;
+    const uint64_t before = atomic_load_explicit(turns, memory_order_acquire);
+    block_copy(copy, memory->base + offset, bytes);
+    FENCE(memory_order_acquire);
+    return (before & ~UINT64_C(1)) == atomic_load_explicit(turns, memory_order_relaxed);
 }
 
 /* What is done to some blocks. Both arrays are packed, and either may be NULL. */
@@ -100,17 +141,15 @@ void hold_apply_run(struct hold *hold, int64_t offset, const struct run *run, st
 static inline void hold_apply(struct hold *hold, int64_t offset, int64_t bytes,
                               struct effect effect)
 {
-    if (unlikely(effect.kernel->overhang || (offset ^ (offset + bytes - 1)) >> STRIPE_BITS)) {
+    if (unlikely(effect.kernel->overhang || !block_is_in_one_stripe(offset, bytes))) {
         hold_apply_run(hold, offset, &(struct run){.count = 1, .bytes = bytes, .step = bytes},
                        effect);
         return;
     }
     char *block = hold->memory->base + offset;
     hold_cover(hold, offset, offset + bytes);
-    if (effect.old && bytes == sizeof(uint64_t))
-        memmove(effect.old, block, sizeof(uint64_t));
-    else if (effect.old)
-        memmove(effect.old, block, (size_t)bytes);
+    if (effect.old)
+        block_copy(effect.old, block, bytes);
     if (effect.data)
         effect.kernel->block(block, effect.data, bytes);
 }

@@ -64,6 +64,19 @@ static int allocation_fill(struct allocation *allocation, MPI_Aint size)
     return code;
 }
 
+/* Each part then starts on a page of its own. */
+static int win_allocate_shared(const struct team *team, MPI_Aint size, int unit, MPI_Info info,
+                               char **base, MPI_Win *win)
+{
+    MPI_Info hints;
+    TRY_MPI(info == MPI_INFO_NULL ? MPI_Info_create(&hints) : MPI_Info_dup(info, &hints));
+    MPI_Info_set(hints, "alloc_shared_noncontig", "true");
+    const int code =
+        CHECK_MPI(PMPI_Win_allocate_shared(size, unit, hints, team->comm, (void *)base, win));
+    MPI_Info_free(&hints);
+    return code;
+}
+
 /* Takes over the allocation. Where the ranks cannot share memory, or MPI makes no window on memory
    that is not its own, as Open MPI 4 may not, MPI allocates. */
 static int allocation_expose(struct allocation *allocation, MPI_Aint size, int unit, MPI_Info info,
@@ -71,6 +84,10 @@ static int allocation_expose(struct allocation *allocation, MPI_Aint size, int u
 {
     const struct team *team = allocation->team;
     int code = team_agree(team, allocation_fill(allocation, size));
+    if (code == MPI_SUCCESS && host.creates_badly && allocation->memory.size == team->size) {
+        allocation_free(allocation); /* it has shown that there is room */
+        return team_agree(team, win_allocate_shared(team, size, unit, info, base, win));
+    }
     if (code == MPI_SUCCESS) {
         *base = allocation->memory.shares[allocation->memory.rank].base;
         code =

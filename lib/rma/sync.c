@@ -79,8 +79,9 @@ void window_poll(struct window *window)
 /* A direct update is done when its call returns. */
 int window_flush(struct window *window, int target)
 {
-    window_note_mode(window);
-    atomic_thread_fence(memory_order_acq_rel);
+    if (target == ALL_TARGETS || target == window->rank || !window->near[target])
+        window_note_mode(window); /* which takes as long as a direct update */
+    FENCE(memory_order_acq_rel);
     window_poll(window);
     if (target == ALL_TARGETS ? window->near_count == window->size : window->near[target] != NULL)
         return MPI_SUCCESS;

@@ -13,9 +13,13 @@ static inline femode_t float_mode_get(void)
 {
     femode_t mode;
     memset(&mode, 0, sizeof mode);
-    fegetmode(&mode);
 #ifdef __x86_64__
-    mode.__mxcsr &= ~0x3fU; /* the flags that past results have raised */
+    unsigned short control; /* in line, as the call would be a fifth of a short update */
+    __asm__ volatile("fnstcw %0" : "=m"(control));
+    mode.__control_word = control;
+    mode.__mxcsr = __builtin_ia32_stmxcsr() & ~0x3fU; /* not the flags that results have raised */
+#else
+    fegetmode(&mode);
 #endif
     return mode;
 }

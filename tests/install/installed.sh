@@ -12,7 +12,7 @@ user_compile() {
 }
 
 the_command_and_the_man_pages_are_there() {
-    "$bindir/accrue-info" | grep -x "Accrue $(pkg-config --modversion accrue)"
+    "$bindir/accrue-run" "$bindir/accrue-info" | grep -x "Accrue $(pkg-config --modversion accrue)"
     for call in $(public_calls); do
         test -s "$mandir/man3/$call.3"
     done
