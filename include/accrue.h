@@ -490,7 +490,7 @@ int Accrue_Win_detach(MPI_Win win);
  * used on `win` too, but its flavor is unspecified. Accrue_Win_free completes all updates, frees
  * any window as MPI_Win_free does, and sets `win` to MPI_WIN_NULL.
  *
- * Collective: Yes, over `comm`.
+ * Collective: Yes, over `comm`. Freeing one that has been detached counts as a call on `comm` too.
  * Errors: Every rank returns the same one: MPI_ERR_NO_MEM if shared memory is short, MPI_ERR_SIZE,
  * MPI_ERR_DISP, MPI_ERR_COMM or MPI_ERR_ARG for that argument, or one of Accrue_Win_attach's.
  */
@@ -515,9 +515,9 @@ int Accrue_Win_free(MPI_Win *win);
  * Collective: No.
  * Buffers: `origin` and `indices` are free on return. The target's own loads see the result after a
  * notification or Accrue_Win_fence.
- * Order: Updates from one origin to one target are applied in order, and all are atomic per
- * element. They are neither ordered nor atomic with MPI's own one-sided calls, and MPI's flushes do
- * not complete them.
+ * Order: Updates from one origin to one target are applied in order, and all on one window are
+ * atomic per element. They are neither ordered nor atomic with MPI's own one-sided calls, and MPI's
+ * flushes do not complete them.
  * Errors: MPI_ERR_RMA_RANGE, before anything is changed, if a displacement or index falls outside
  * the target's window. MPI_ERR_BUFFER, MPI_ERR_COUNT, MPI_ERR_TYPE, MPI_ERR_OP, MPI_ERR_RANK or
  * MPI_ERR_WIN for that argument, and MPI_ERR_ARG for `counter`.

@@ -43,7 +43,8 @@ static void layout_count(const struct layout *layout, int change)
     if (likely(layout->predefined))
         return;
     struct derived *derived = container_of(layout, struct derived, layout);
-    if (references_add(&derived->references, change) == 0)
+    /* Always atomic: the helper lets go of a result's layout. */
+    if (atomic_fetch_add(&derived->references, change) + change == 0)
         derived_free(derived);
 }
 

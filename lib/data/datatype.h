@@ -46,8 +46,8 @@ void layout_compact(struct compact_layout *compact, const struct layout *origina
 extern const struct layout layout_of_nothing;
 
 /* Gives a counted reference, which outlives MPI_Type_free. `name` is the argument's name, for the
-   error. It is called inside a user's call, after lifetime_begin and without the lock. Under the
-   lock, any thread may count. */
+   error. It is called inside a user's call, after lifetime_begin and without the lock. Any
+   thread may count. */
 int layout_get(MPI_Datatype type, const char *name, const struct layout **layout);
 void layout_retain(const struct layout *layout);
 void layout_release(const struct layout *layout);

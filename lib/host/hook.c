@@ -177,9 +177,14 @@ static int find_import(struct dl_phdr_info *info, size_t size, void *argument)
     const struct search *search = argument;
     const struct object object = object_read(info);
     const Elf64_Rela *slot;
+    static const char *const own[] = {"/libmpi.so",     "/libmpi_abi", "/libmpi_mpifh",
+                                      "/libmpi_usempi", "/libmpi_cxx", "/libmpi_ibm",
+                                      "/libmpich",      "/libmpifort", "/libmpicxx",
+                                      "/libmpi_gnu",    "/mca_",       "/libaccrue"};
     const char *file = strrchr(info->dlpi_name, '/');
-    if (file && (strstr(file, "/libmpi") || strstr(file, "/mca_") || strstr(file, "/libaccrue")))
-        return 0;
+    for (size_t i = 0; file && i < COUNT_OF(own); i++)
+        if (strstr(file, own[i]))
+            return 0;
     for (size_t i = 0; i < object_slot_count(&object); i++)
         if (search->matches(object_slot(&object, i, &slot)))
             return 1;

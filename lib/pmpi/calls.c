@@ -5,6 +5,8 @@
 
 #include <stddef.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): types and lists as arguments. */
+
 #define UNWRAP(...) __VA_ARGS__
 
 #define SERVED(name, parameters, arguments, attempt)                                               \
@@ -147,3 +149,5 @@ SYNC(MPI_Win_flush_local, (int rank, MPI_Win win), (rank, win), SYNC_FLUSH_LOCAL
 SYNC(MPI_Win_flush_all, (MPI_Win win), (win), SYNC_FLUSH_ALL)
 SYNC(MPI_Win_flush_local_all, (MPI_Win win), (win), SYNC_FLUSH_LOCAL_ALL)
 SYNC(MPI_Win_sync, (MPI_Win win), (win), SYNC_MEMORY)
+
+/* NOLINTEND(bugprone-macro-parentheses) */

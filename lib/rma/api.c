@@ -171,7 +171,7 @@ static int call_run(struct window *window, const struct call *call)
     TRY(window_check_target(window, given->target));
     TRY(call_find_kernel(call, &reducer));
     if (call->origin.layout)
-        TRY(signature_check(call, &call->origin, ORIGIN_NAMES, !call->result.layout));
+        TRY(signature_check(call, &call->origin, ORIGIN_NAMES, true));
     if (call->result.layout)
         TRY(signature_check(call, &call->result, result_names(given), false));
 
@@ -179,7 +179,7 @@ static int call_run(struct window *window, const struct call *call)
     struct update update = {.origin = call->origin.layout ? &call->origin : NULL,
                             .result = call->result.layout ? &call->result : NULL,
                             .bytes =
-                                view_bytes(call->result.layout ? &call->target : &call->origin),
+                                view_bytes(call->origin.layout ? &call->origin : &call->target),
                             .grain = update_grain(layout),
                             .code = reducer.code,
                             .counter = call->counter,
@@ -261,6 +261,12 @@ static int call_run_on_many(struct window *window, struct call *call)
         code = operand_check(&given->result, result_names(given), &call->result);
     if (likely(code == MPI_SUCCESS))
         code = call_check_target(call, "target_type");
+    /* MPI fetches all of the target, also where a shorter origin changes only its start. */
+    if (code == MPI_SUCCESS && call->is_mpis && fetches && call->origin.layout &&
+        view_bytes(&call->origin) < view_bytes(&call->target))
+        code =
+            call_run(window, &(struct call){given, .result = call->result, .target = call->target,
+                                            .counter = NO_COUNTER, .is_mpis = true});
     if (likely(code == MPI_SUCCESS))
         code = call_run(window, call);
     if (call->origin.layout)
@@ -274,6 +280,8 @@ static int call_run_on_many(struct window *window, struct call *call)
 OUT_OF_LINE static int window_access_any(struct window *window, struct access access, int counter,
                                          bool is_mpis)
 {
+    if (is_mpis && access.target == MPI_PROC_NULL) /* whose buffers may be anything */
+        return MPI_SUCCESS;
     struct call call;
     call.given = &access;
     call.origin.layout = call.result.layout = call.target.layout = NULL;
@@ -463,6 +471,7 @@ static int win_accumulate_indexed(const struct access *access, const int indices
     struct window *window = NULL;
     struct call call = {.given = access};
     TRY(window_find(win, &window));
+    call.origin.layout = &layout_of_nothing;
     TRY(operand_check(&access->origin, names, &call.origin));
     const int code = window_accumulate_indexed(window, &call, indices);
     layout_release(call.origin.layout);

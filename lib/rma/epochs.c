@@ -39,18 +39,17 @@ static int refuse(const char *why)
 /* ---- Locks ----
  *
  * They are granted in order of ticket (Mellor-Crummey and Scott's fair reader-writer lock), which
- * takes only additions, so it works alike on mapped memory and by packets. A word counts shared
- * locks in its lower half, and exclusive ones in its upper. */
+ * takes only additions, so it works alike on mapped memory and by packets. A word counts exclusive
+ * locks in its lower half, and shared ones in its upper, where their overflow is lost. */
 
 static uint64_t lock_weight(int held)
 {
-    return held & HOLDS_EXCLUSIVE ? UINT64_C(1) << 32 : 1;
+    return held & HOLDS_EXCLUSIVE ? 1 : UINT64_C(1) << 32;
 }
 
 static bool lock_is_due(int held, uint64_t ticket, uint64_t releases)
 {
-    return held & HOLDS_EXCLUSIVE ? releases == ticket
-                                  : (int32_t)((releases >> 32) - (ticket >> 32)) >= 0;
+    return held & HOLDS_EXCLUSIVE ? releases == ticket : (uint32_t)releases == (uint32_t)ticket;
 }
 
 static int lock_take(struct window *window, int target, int held)
@@ -149,6 +148,7 @@ static int epochs_unlock_all(struct window *window)
     struct epochs *epochs = window->epochs;
     if (!epochs->locks_all)
         return refuse("this rank has not called MPI_Win_lock_all");
+    TRY(window_flush_fetches(window, ALL_TARGETS)); /* a result may lie in this rank's own part */
     for (int target = 0; !epochs->is_open && target < window->size; target++)
         TRY(lock_give_back(window, target));
     epochs->is_open = epochs->locks_all = false;
@@ -169,7 +169,8 @@ static int epochs_flush(struct window *window, int target, bool is_local)
 {
     const struct epochs *epochs = window->epochs;
     if (unlikely(!atomic_load_explicit(&epochs->locks_all, memory_order_relaxed)) &&
-        !(target == ALL_TARGETS ? epochs->lock_count > 0 : epochs->targets[target] & BY_LOCK))
+        !(target == ALL_TARGETS ? epochs->lock_count > 0 || epochs->null_locks > 0
+                                : epochs->targets[target] & BY_LOCK))
         return refuse("a flush needs a lock");
     return is_local ? window_flush_fetches(window, target) : window_flush(window, target);
 }
@@ -287,8 +288,10 @@ int epochs_synchronise(struct window *window, const struct synchronisation *call
 {
     if (call->kind <= SYNC_UNLOCK) {
         TRY(window_check_target(window, call->target));
-        if (unlikely(call->target == MPI_PROC_NULL))
+        if (unlikely(call->target == MPI_PROC_NULL)) {
+            window->epochs->null_locks += (call->kind == SYNC_LOCK) - (call->kind == SYNC_UNLOCK);
             return MPI_SUCCESS;
+        }
     }
     switch (call->kind) {
     case SYNC_FLUSH:

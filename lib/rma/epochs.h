@@ -14,6 +14,7 @@ struct epochs {
     atomic_bool is_open;   /* to every target: after a fence, or under locks that need no taking */
     atomic_bool locks_all; /* MPI_Win_lock_all */
     atomic_int lock_count; /* MPI_Win_lock */
+    atomic_int null_locks; /* the same, on MPI_PROC_NULL */
     pthread_mutex_t mutex; /* for taking one of lock_all's locks */
 
     int *started, started_count; /* the targets of MPI_Win_start; -1 without one */

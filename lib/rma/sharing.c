@@ -10,6 +10,7 @@
 struct allocation {
     struct shared_memory memory;
     struct team *team;
+    bool is_detached;
 };
 
 static _Atomic int allocation_key = MPI_KEYVAL_INVALID;
@@ -21,12 +22,15 @@ static void allocation_free(struct allocation *allocation)
     free(allocation);
 }
 
-/* MPICH deletes attributes before it waits for the other ranks, whose calls may still need it. */
+/* MPICH deletes attributes before it waits for the other ranks, whose calls may still need it.
+   A window that was still attached has just been fenced. */
 static int allocation_on_delete(MPI_Win win, int key, void *value, void *extra)
 {
     (void)win, (void)key, (void)extra;
     struct allocation *allocation = value;
-    const int code = host_is_running() ? collective_barrier(allocation->team->comm) : MPI_SUCCESS;
+    const int code = allocation->is_detached && host_is_running()
+                         ? collective_barrier(allocation->team->comm)
+                         : MPI_SUCCESS;
     allocation_free(allocation);
     return code;
 }
@@ -239,17 +243,31 @@ static int window_map_node(struct window *window, const struct allocation *alloc
     return code;
 }
 
+/* NULL if Accrue did not allocate it. */
+static struct allocation *allocation_of(MPI_Win win)
+{
+    struct allocation *allocation = NULL;
+    int found = 0;
+    if (allocation_key != MPI_KEYVAL_INVALID)
+        MPI_Win_get_attr(win, allocation_key, (void *)&allocation, &found);
+    return found ? allocation : NULL;
+}
+
+void window_note_detached(MPI_Win win)
+{
+    struct allocation *allocation = allocation_of(win);
+    if (allocation)
+        allocation->is_detached = true;
+}
+
 int window_map_parts(struct window *window)
 {
-    const struct allocation *allocation = NULL;
-    int is_allocated = 0;
+    const struct allocation *allocation = allocation_of(window->win);
     window->part.word_count = WORD_POSTS + (window->size + 63) / 64;
-    if (allocation_key != MPI_KEYVAL_INVALID)
-        TRY_MPI(MPI_Win_get_attr(window->win, allocation_key, (void *)&allocation, &is_allocated));
     if (window->channel->directory->shares_memory &&
-        (is_allocated || window->flavor == MPI_WIN_FLAVOR_SHARED ||
+        (allocation || window->flavor == MPI_WIN_FLAVOR_SHARED ||
          (window->flavor == MPI_WIN_FLAVOR_ALLOCATE && host.locates_windows)))
-        TRY(window_map_node(window, is_allocated ? allocation : NULL));
+        TRY(window_map_node(window, allocation));
     if (window->near_count > 0)
         return MPI_SUCCESS;
     if (!(window->part.control = aligned_alloc(CACHE_LINE, (size_t)control_bytes(window))))

@@ -141,7 +141,9 @@ static int window_barrier(struct window *window)
 
 int window_fence(struct window *window)
 {
-    if (window_is_carried(window) && !mpi_takes_helper) /* it had its last fence before that */
+    /* It had its last fence on the way into MPI_Finalize, unless that runs the program's clean-up.
+     */
+    if (window_is_carried(window) && !(window->epochs ? mpi_is_open : mpi_takes_helper))
         return MPI_SUCCESS;
     window_note_mode(window);
     engine_enter();
@@ -199,7 +201,7 @@ int window_pause(struct window *window, struct wait *wait)
 }
 
 /* Under the lock, as only this process takes any. */
-static bool window_take(struct window *window, int counter, MPI_Count count)
+static bool counter_take(struct window *window, int counter, MPI_Count count)
 {
     _Atomic uint64_t *word = &window->part.control->words[WORD_COUNTERS + counter];
     if (*word < (uint64_t)count)
@@ -211,7 +213,7 @@ static bool window_take(struct window *window, int counter, MPI_Count count)
 static int window_await_counter(struct window *window, int counter, MPI_Count count)
 {
     struct wait wait = {0};
-    while (!window_take(window, counter, count))
+    while (!counter_take(window, counter, count))
         TRY(window_pause_locked(window, &wait));
     return MPI_SUCCESS;
 }
@@ -244,7 +246,7 @@ static int win_test_notify(int counter, MPI_Count count, MPI_Win win, int *flag)
         return error_set(MPI_ERR_ARG, "flag is NULL");
     window_note_mode(window);
     engine_enter();
-    for (int pass = 0; !(*flag = window_take(window, counter, count)) && pass < SERVING_PASSES;
+    for (int pass = 0; !(*flag = counter_take(window, counter, count)) && pass < SERVING_PASSES;
          pass++)
         if (!engine_progress())
             break;

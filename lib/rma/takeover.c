@@ -21,7 +21,8 @@ static bool symbol_is_unseen(const char *name)
         "win_",       "put",         "rput",           "get_f08",      "get_c_f08",       "rget",
         "accumulate", "raccumulate", "get_accumulate", "fetch_and_op", "compare_and_swap"};
     const bool is_profiled = tolower(*name) == 'p';
-    if (strncasecmp(name += is_profiled, "mpi_", 4) != 0 || !*(name += 4) ||
+    const size_t prefix = strncasecmp(name, "pmpir_", 6) == 0 ? 6 : 4U + is_profiled;
+    if ((prefix < 6 && strncasecmp(name + is_profiled, "mpi_", 4) != 0) || !*(name += prefix) ||
         (!is_profiled && isupper(name[0]) && islower(name[1])) || strstr(name, "2c") ||
         strstr(name, "2f"))
         return false;
@@ -52,13 +53,13 @@ static void rdma_look_for(void)
     globfree(&devices);
 }
 
-static int team_spans_nodes(const struct team *team, int *spans)
+static int comm_spans_nodes(MPI_Comm comm, int size, int *spans)
 {
     MPI_Comm node;
-    int size = 0;
-    TRY(collective_split_node(team->comm, &node));
-    MPI_Comm_size(node, &size);
-    *spans = size < team->size;
+    int node_size = 0;
+    TRY(collective_split_node(comm, &node));
+    MPI_Comm_size(node, &node_size);
+    *spans = node_size < size;
     return CHECK_MPI(MPI_Comm_free(&node));
 }
 
@@ -66,10 +67,9 @@ static int team_spans_nodes(const struct team *team, int *spans)
 static enum statistic window_judge(MPI_Comm comm, const void *memory)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct team *team;
     struct communicator *owner;
     if (communicator_attach(comm, &owner) != MPI_SUCCESS || owner->is_inter ||
-        team_get(owner, &team) != MPI_SUCCESS || team_agree(team, settings_load()) != MPI_SUCCESS)
+        collective_agree(settings_load(), comm) != MPI_SUCCESS)
         return STAT_left_failed_windows;
     pthread_once(&once, rdma_look_for);
     int worst[] = {settings.take == TAKE_NONE               ? STAT_left_off_windows
@@ -77,15 +77,15 @@ static enum statistic window_judge(MPI_Comm comm, const void *memory)
                    : memory && !memory_is_the_hosts(memory) ? STAT_left_device_windows
                                                             : STAT_taken_windows,
                    node_has_rdma && settings.take != TAKE_ALL};
-    if (collective_allreduce(worst, 2, MPI_INT, MPI_MAX, team->comm) != MPI_SUCCESS ||
-        (worst[1] && team_spans_nodes(team, &worst[1]) != MPI_SUCCESS))
+    if (collective_allreduce(worst, 2, MPI_INT, MPI_MAX, comm) != MPI_SUCCESS ||
+        (worst[1] && comm_spans_nodes(comm, owner->peer_count, &worst[1]) != MPI_SUCCESS))
         return STAT_left_failed_windows;
     return worst[0] == STAT_taken_windows && worst[1] ? STAT_left_network_windows
                                                       : (enum statistic)worst[0];
 }
 
 /* Collective. If it fails, the window is detached. */
-static bool window_take(struct window *window, int flavor)
+static bool window_open_epochs(struct window *window, int flavor)
 {
     window->epochs = epochs_create(window, flavor);
     if (collective_agree_allocated(window->epochs, "a window's epochs",
@@ -120,7 +120,7 @@ bool accrue_takeover_allocate(MPI_Aint size, MPI_Aint unit, MPI_Info info, MPI_C
         window_allocate(size, unit > INT_MAX ? 0 : (int)unit, info, comm, baseptr, win, &window) !=
             MPI_SUCCESS)
         return false;
-    if (!window_take(window, MPI_WIN_FLAVOR_ALLOCATE)) {
+    if (!window_open_epochs(window, MPI_WIN_FLAVOR_ALLOCATE)) {
         (void)PMPI_Win_free(win);
         return false;
     }
@@ -142,7 +142,7 @@ void accrue_takeover_offer(MPI_Win win, MPI_Comm comm)
                                  ? STAT_left_dynamic_windows
                                  : window_judge(comm, *bytes > 0 ? base : NULL);
     if (verdict == STAT_taken_windows &&
-        (window_attach(win, comm, &window) != MPI_SUCCESS || !window_take(window, *flavor)))
+        (window_attach(win, comm, &window) != MPI_SUCCESS || !window_open_epochs(window, *flavor)))
         verdict = STAT_left_failed_windows;
     window_count(verdict, comm, *flavor == MPI_WIN_FLAVOR_DYNAMIC ? 0 : *bytes);
 }

@@ -215,6 +215,8 @@ OUT_OF_LINE static bool window_apply_and_reply(struct window *window, struct pee
                       : NULL;
     if (!reply)
         return false;
+    if (unlikely(window->drops_updates))
+        memset(reply, 0, header->handle);
     const bool applied = window_apply(window, header, payload, bytes, reply);
     link_commit_reply(link, header->handle, waiting, applied);
     return applied;
@@ -263,8 +265,8 @@ static bool window_take_signal(struct window *window, struct peer *peer,
     }
 }
 
-static bool window_take(struct window *window, struct peer *peer, const struct header *header,
-                        const char *payload, int64_t bytes)
+static bool window_take_packet(struct window *window, struct peer *peer,
+                               const struct header *header, const char *payload, int64_t bytes)
 {
     struct link *link = window->links[header->rank];
     if (header->flags == FLAG_REPLY)
@@ -282,6 +284,6 @@ void window_arrive(struct service *service, struct peer *peer, const struct head
                    const char *payload, int64_t bytes)
 {
     struct window *window = container_of(service, struct window, service);
-    if (unlikely(!window_take(window, peer, header, payload, bytes)))
+    if (unlikely(!window_take_packet(window, peer, header, payload, bytes)))
         window_answer(window, peer, header->rank, true);
 }

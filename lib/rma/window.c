@@ -221,6 +221,8 @@ int Accrue_Win_detach(MPI_Win win)
         code = window_find(win, &window);
     else if (host_is_running()) /* in a later clean-up of the user's */
         code = window_look_up(win, &window);
+    if (window && !window->epochs)
+        window_note_detached(win);
     if (window) /* one that was taken for MPI's own calls stays attached */
         code = window->epochs ? window_fence(window) : window_detach(window);
     return error_raise_win(win, __func__, code);

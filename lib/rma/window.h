@@ -120,7 +120,7 @@ int window_key_create(_Atomic int *key, MPI_Win_delete_attr_function *on_delete,
                       void (*at_end)(void));
 
 /* Collective, and every rank gets the same error, which is not raised. */
-int window_attach(MPI_Win win, MPI_Comm comm, struct window **window);
+int window_attach(MPI_Win win, MPI_Comm comm, struct window **attached);
 int window_detach(struct window *window);
 
 static inline int window_check_target(const struct window *window, int target)
@@ -145,6 +145,9 @@ static inline void window_note_mode(struct window *window)
 /* Accrue_Win_allocate, without raising its error. */
 int window_allocate(MPI_Aint size, int unit, MPI_Info info, MPI_Comm comm, void *baseptr,
                     MPI_Win *win, struct window **window);
+
+/* For a window that goes on without Accrue, and so may be freed with no fence. */
+void window_note_detached(MPI_Win win);
 
 /* Collective. Gives the window its control block, and the parts that it can update directly. The
    error may be this rank's alone. */

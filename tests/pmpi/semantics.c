@@ -206,9 +206,15 @@ static void move_bytes(struct fixture *f)
     EXPECT_EQ(MPI_Get(got, 6, MPI_INT32_T, next, 1, 16, MPI_BYTE, f->win), MPI_SUCCESS);
     MPI_Win_fence(0, f->win);
     EXPECT_BYTES(got, ((int32_t[]){1, 2, 3, 0, -1, -1}), sizeof got);
+    memset(got, 0, sizeof got);
+    EXPECT_OK(MPI_Get_accumulate(sent, 1, MPI_INT32_T, got, 3, MPI_INT32_T, next, 1, 3, MPI_INT32_T,
+                                 MPI_SUM, f->win));
+    MPI_Win_fence(0, f->win);
+    EXPECT_BYTES(got, sent, sizeof sent);
+    EXPECT_BYTES(&f->values[1], ((int32_t[]){2, 2, 3}), sizeof sent);
 }
 
-static void a_put_or_get_moves_bytes_and_may_fill_only_part(void)
+static void a_call_moves_bytes_and_may_fill_only_part(void)
 {
     for_each_flavor(move_bytes);
 }
@@ -236,7 +242,7 @@ static void misuse(struct fixture *f)
                  "disp is 8");
     EXPECT_ERROR(MPI_Put(&one, 2, MPI_INT, 0, 0, 1, MPI_INT, win), MPI_ERR_COUNT,
                  "origin_count is 2");
-    EXPECT_OK(MPI_Put(&one, 1, MPI_INT64_T, MPI_PROC_NULL, 0, 1, MPI_INT64_T, win));
+    EXPECT_OK(MPI_Put(NULL, 1, MPI_INT64_T, MPI_PROC_NULL, 0, 1, MPI_INT64_T, win));
     EXPECT_OK(MPI_Win_unlock(0, win));
     MPI_Win_fence(0, win);
     values_expect(f->values, 8, 0, 0);
@@ -264,10 +270,35 @@ static void a_program_may_call_accrue_itself_too(void)
     for_each_flavor(mix_both_interfaces);
 }
 
+/* The tests are over by then, so a failure ends the job. */
+static int clean_up(MPI_Comm comm, int key, void *value, void *state)
+{
+    (void)comm, (void)key, (void)state;
+    struct fixture *f = value;
+    const int64_t one = 1;
+    MPI_Win_fence(0, f->win);
+    MPI_Put(&one, 1, MPI_INT64_T, rank_after(harness.rank), 0, 1, MPI_INT64_T, f->win);
+    MPI_Win_fence(0, f->win);
+    if (f->values[0] != 1)
+        abort();
+    return MPI_Win_free(&f->win);
+}
+
+static void a_window_works_in_the_programs_own_clean_up(void)
+{
+    static struct fixture f;
+    int key;
+    f = fixture_create(ALLOCATED, 8, 8);
+    EXPECT_OK(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, clean_up, &key, NULL));
+    EXPECT_OK(MPI_Comm_set_attr(MPI_COMM_SELF, key, &f));
+    EXPECT_OK(MPI_Comm_free_keyval(&key));
+}
+
 HARNESS_MAIN("2 shm multiple, 2 tcp multiple, 2 mpi multiple, 3 nodes multiple tiny chaos",
              TEST(a_window_is_what_the_program_asked_for),
              TEST(an_exclusive_lock_keeps_all_others_out), TEST(shared_locks_are_held_together),
              TEST(a_start_waits_for_its_post), TEST(polling_a_window_keeps_mpi_moving),
-             TEST(threads_share_one_epoch), TEST(a_put_or_get_moves_bytes_and_may_fill_only_part),
+             TEST(threads_share_one_epoch), TEST(a_call_moves_bytes_and_may_fill_only_part),
              TEST(misuse_is_an_error_and_changes_nothing),
-             TEST(a_program_may_call_accrue_itself_too))
+             TEST(a_program_may_call_accrue_itself_too),
+             TEST(a_window_works_in_the_programs_own_clean_up))
