@@ -89,8 +89,13 @@ static int allocation_expose(struct allocation *allocation, MPI_Aint size, int u
     const struct team *team = allocation->team;
     int code = team_agree(team, allocation_fill(allocation, size));
     if (code == MPI_SUCCESS && host.creates_badly && allocation->memory.size == team->size) {
-        allocation_free(allocation); /* it has shown that there is room */
-        return team_agree(team, win_allocate_shared(team, size, unit, info, base, win));
+        shared_memory_free(&allocation->memory); /* it has shown that there is room */
+        if (team_agree(team, win_allocate_shared(team, size, unit, info, base, win)) ==
+            MPI_SUCCESS) {
+            allocation_free(allocation);
+            return MPI_SUCCESS;
+        }
+        code = team_agree(team, allocation_fill(allocation, size));
     }
     if (code == MPI_SUCCESS) {
         *base = allocation->memory.shares[allocation->memory.rank].base;
