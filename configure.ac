@@ -83,24 +83,31 @@ AC_SUBST([MPICC_PATH], [$mpi_wrapper])
 
 AC_ARG_ENABLE([fortran],
               [AS_HELP_STRING([--disable-fortran],
-                              [do not build accrue_f08 (default: built where mpi_f08 works)])])
+                              [do not build the Fortran modules (default: built where MPIFC works)])])
 AS_IF([test "$enable_fortran" = no || test -z "$MPIFC"], [FC=no], [FC=$MPIFC])
 : ${FCFLAGS="-O2 -g"}
 AC_PROG_FC
-have_fortran=no
+have_fortran=no have_mpi_f08=no
 AS_IF([test "$FC" != no], [
     AC_LANG_PUSH([Fortran])
-    AC_MSG_CHECKING([whether $FC has mpi_f08, with default integers that are C's])
+    AC_MSG_CHECKING([whether $FC has mpif.h, with default integers that are C's])
     AC_LINK_IFELSE([AC_LANG_SOURCE([[
       subroutine probe(buffer) bind(C)
       type(*), dimension(..) :: buffer
       end subroutine
       program main
       use, intrinsic :: iso_c_binding
-      use mpi_f08
-      call MPI_Abort(MPI_COMM_WORLD, 0_c_int)
+      include 'mpif.h'
+      integer(merge(c_int, -1, kind(0) == c_int)) :: ierror
+      call MPI_Init(ierror)
       end]])], [have_fortran=yes])
     AC_MSG_RESULT([$have_fortran])
+    AC_MSG_CHECKING([whether $FC has mpi_f08])
+    AC_LINK_IFELSE([AC_LANG_SOURCE([[
+      use mpi_f08
+      call MPI_Init()
+      end]])], [have_mpi_f08=yes])
+    AC_MSG_RESULT([$have_mpi_f08])
     AC_LANG_POP([Fortran])])
 AS_IF([test "$have_fortran" = yes], [
     # The descriptors are the Fortran compiler's, so its header is wanted, whatever compiles the C.
@@ -111,11 +118,14 @@ AS_IF([test "$have_fortran" = yes], [
     AC_DEFINE_UNQUOTED([FORTRAN_BINDING_HEADER], [<$binding_header>],
                        [The Fortran compiler's ISO_Fortran_binding.h.])])
 AS_IF([test "$have_fortran" = yes],
-      [AC_DEFINE([HAVE_FORTRAN], [1], [Define if accrue_f08 is built.])],
+      [AC_DEFINE([HAVE_FORTRAN], [1], [Define if the module accrue is built.])],
       [test "$enable_fortran" = yes],
-      [AC_MSG_ERROR([accrue_f08 needs an MPIFC that has mpi_f08 (Debian package: gfortran)])],
+      [AC_MSG_ERROR([the Fortran modules need a working MPIFC (Debian package: gfortran)])],
       [FC=no MPIFC=])
 AM_CONDITIONAL([HAVE_FORTRAN], [test "$have_fortran" = yes])
+AS_IF([test "$have_fortran$have_mpi_f08" = yesyes],
+      [AC_DEFINE([HAVE_MPI_F08], [1], [Define if accrue_f08 is built too.])])
+AM_CONDITIONAL([HAVE_MPI_F08], [test "$have_fortran$have_mpi_f08" = yesyes])
 
 # Tools
 

@@ -124,7 +124,8 @@ int MPIX_Send_accumulate(const void *buf, MPI_Count count, MPI_Datatype type, in
  * return. Overlap costs room for one whole message. MPI_IN_PLACE holds only a few megabytes on the
  * engine, unless the incoming message must be taken whole before the outgoing one can go, or `dest`
  * is more than 12 seconds late; and on the host route, between ranks of a node that are in this
- * call. Order: Each half matches as its own call does, and the peers need not be in a Sendrecv.
+ * call.
+ * Order: Each half matches as its own call does, and the peers need not be in a Sendrecv.
  * Errors: Those of the two calls. If any argument is bad, nothing is sent.
  */
 int MPIX_Sendrecv_accumulate(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,

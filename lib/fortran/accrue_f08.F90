@@ -1,436 +1,72 @@
-! Accrue for Fortran 2008, in the style of mpi_f08. The calls are bound straight to C, in calls.c;
-! only logicals and strings are converted here.
+! Accrue for Fortran 2008, in the style of mpi_f08.
 
-module accrue_f08_default_counts
-#define COUNT_KIND c_int
-#define BINDING(call) bind(C, name="accrue_f08_" // call)
-#include "counted.inc"
-#undef COUNT_KIND
-#undef BINDING
-end module
-
-module accrue_f08_large_counts
-#define COUNT_KIND MPI_COUNT_KIND
-#define BINDING(call) bind(C, name="accrue_f08_" // call // "_c")
-#include "counted.inc"
-#undef COUNT_KIND
-#undef BINDING
-end module
-
-module accrue_f08
-  use, intrinsic :: iso_c_binding, only: c_char, c_f_pointer, c_int, c_int64_t, c_null_char, &
-      c_ptr, c_size_t
+module accrue_f08_handles
+  use, intrinsic :: iso_c_binding, only: c_int
   use mpi_f08, only: MPI_ADDRESS_KIND, MPI_Comm, MPI_COUNT_KIND, MPI_Datatype, MPI_Info, MPI_Op, &
       MPI_Status, MPI_Win
-  use accrue_f08_types
-  use accrue_f08_default_counts
-  use accrue_f08_large_counts
   implicit none
-  private :: c_char, c_f_pointer, c_int, c_int64_t, c_null_char, c_ptr, c_size_t
+  private :: c_int, request_equal, request_unequal, halo_equal, halo_unequal
 
-  integer, parameter :: ACCRUE_WIN_COUNTERS = 64
-  integer, parameter :: ACCRUE_TO_OWNERS = 0, ACCRUE_TO_GHOSTS = 1, ACCRUE_ANY_OWNER = 2
+  ! Each holds the integer that the module accrue uses, as MPI's own types do.
+  type, bind(C) :: Accrue_Request
+    integer(c_int) :: MPI_VAL = 0
+  end type
 
-#define BINDING(call) bind(C, name="accrue_f08_" // call)
-  interface
-    subroutine Accrue_Comm_dup(comm, info, newcomm, ierror) BINDING("comm_dup")
-      import
-      type(MPI_Comm), intent(in) :: comm
-      type(MPI_Info), intent(in) :: info
-      type(MPI_Comm), intent(out) :: newcomm
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
+  type, bind(C) :: Accrue_Halo
+    integer(c_int) :: MPI_VAL = 0
+  end type
 
-    subroutine Accrue_Wait(request, status, ierror) BINDING("wait")
-      import
-      type(Accrue_Request), intent(inout) :: request
-      type(MPI_Status) :: status
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
+  type(Accrue_Request), parameter :: ACCRUE_REQUEST_NULL = Accrue_Request()
+  type(Accrue_Halo), parameter :: ACCRUE_HALO_NULL = Accrue_Halo()
 
-    subroutine Accrue_Waitall(count, requests, statuses, ierror) BINDING("waitall")
-      import
-      integer(c_int), value :: count
-      type(Accrue_Request), intent(inout) :: requests(*)
-      type(MPI_Status) :: statuses(*)
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
+  interface operator(==)
+    module procedure request_equal, halo_equal
+  end interface
 
-    subroutine Accrue_Waitany(count, requests, index, status, ierror) BINDING("waitany")
-      import
-      integer(c_int), value :: count
-      type(Accrue_Request), intent(inout) :: requests(*)
-      integer(c_int), intent(out) :: index
-      type(MPI_Status) :: status
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_create(nsends, dests, send_offsets, send_indices, nrecvs, sources, &
-        recv_offsets, recv_indices, info, comm, halo, ierror) BINDING("halo_create")
-      import
-      integer(c_int), value :: nsends, nrecvs
-      integer(c_int), intent(in) :: dests(*), send_offsets(*), send_indices(*), sources(*), &
-          recv_offsets(*), recv_indices(*)
-      type(MPI_Info), intent(in) :: info
-      type(MPI_Comm), intent(in) :: comm
-      type(Accrue_Halo), intent(out) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_set_lists(send_offsets, send_indices, recv_offsets, recv_indices, &
-        halo, ierror) BINDING("halo_set_lists")
-      import
-      integer(c_int), intent(in) :: send_offsets(*), send_indices(*), recv_offsets(*), &
-          recv_indices(*)
-      type(Accrue_Halo), intent(in) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_set_send_list(k, count, first, indices, halo, ierror) &
-        BINDING("halo_set_send_list")
-      import
-      integer(c_int), value :: k, count, first
-      integer(c_int), intent(in), optional :: indices(*)
-      type(Accrue_Halo), intent(in) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_set_recv_list(k, count, first, indices, halo, ierror) &
-        BINDING("halo_set_recv_list")
-      import
-      integer(c_int), value :: k, count, first
-      integer(c_int), intent(in), optional :: indices(*)
-      type(Accrue_Halo), intent(in) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_create_ghosts(nghosts, ghosts, owner_ranks, owner_indices, info, comm, &
-        halo, ierror) BINDING("halo_create_ghosts")
-      import
-      integer(c_int), value :: nghosts
-      integer(c_int), intent(in), optional :: ghosts(*)
-      integer(c_int), intent(in) :: owner_ranks(*), owner_indices(*)
-      type(MPI_Info), intent(in) :: info
-      type(MPI_Comm), intent(in) :: comm
-      type(Accrue_Halo), intent(out) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_create_shared(nentries, ids, info, comm, halo, ierror) &
-        BINDING("halo_create_shared")
-      import
-      integer(c_int), value :: nentries
-      integer(c_int64_t), intent(in) :: ids(*)
-      type(MPI_Info), intent(in) :: info
-      type(MPI_Comm), intent(in) :: comm
-      type(Accrue_Halo), intent(out) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_create_owned(nentries, ids, owned, info, comm, halo, ierror) &
-        BINDING("halo_create_owned")
-      import
-      integer(c_int), value :: nentries
-      integer(c_int64_t), intent(in) :: ids(*)
-      integer(c_int), intent(inout) :: owned(*)
-      type(MPI_Info), intent(in) :: info
-      type(MPI_Comm), intent(in) :: comm
-      type(Accrue_Halo), intent(out) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_create_grid(ndims, start, sizes, periods, order, info, comm, halo, &
-        ierror) BINDING("halo_create_grid")
-      import
-      integer(c_int), value :: ndims, order
-      integer(c_int), intent(in) :: start(*), sizes(*), periods(*)
-      type(MPI_Info), intent(in) :: info
-      type(MPI_Comm), intent(in) :: comm
-      type(Accrue_Halo), intent(out) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_create_grid_owned(ndims, start, sizes, owned_start, owned_sizes, &
-        periods, order, info, comm, halo, ierror) BINDING("halo_create_grid_owned")
-      import
-      integer(c_int), value :: ndims, order
-      integer(c_int), intent(in) :: start(*), sizes(*), owned_start(*), owned_sizes(*), periods(*)
-      type(MPI_Info), intent(in) :: info
-      type(MPI_Comm), intent(in) :: comm
-      type(Accrue_Halo), intent(out) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_get_extent(halo, send_entries, recv_entries, ierror) &
-        BINDING("halo_get_extent")
-      import
-      type(Accrue_Halo), intent(in) :: halo
-      integer(MPI_COUNT_KIND), intent(out) :: send_entries, recv_entries
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_get_boundary(halo, nentries, boundary, ierror) &
-        BINDING("halo_get_boundary")
-      import
-      type(Accrue_Halo), intent(in) :: halo
-      integer(c_int), value :: nentries
-      integer(c_int), intent(out) :: boundary(*)
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_free(halo, ierror) BINDING("halo_free")
-      import
-      type(Accrue_Halo), intent(inout) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_accumulate(sendbuf, recvbuf, entry, op, halo, ierror) &
-        BINDING("halo_accumulate")
-      import
-      type(*), dimension(..), intent(in) :: sendbuf
-      type(*), dimension(..) :: recvbuf
-      type(MPI_Datatype), intent(in) :: entry
-      type(MPI_Op), intent(in) :: op
-      type(Accrue_Halo), intent(in) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_update(ownerbuf, ghostbuf, entry, halo, ierror) BINDING("halo_update")
-      import
-      type(*), dimension(..), intent(in) :: ownerbuf
-      type(*), dimension(..) :: ghostbuf
-      type(MPI_Datatype), intent(in) :: entry
-      type(Accrue_Halo), intent(in) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_accumulate_fields(nfields, fields, entry, op, halo, ierror) &
-        BINDING("halo_accumulate_fields")
-      import
-      integer(c_int), value :: nfields
-      type(c_ptr), intent(in) :: fields(*)
-      type(MPI_Datatype), intent(in) :: entry
-      type(MPI_Op), intent(in) :: op
-      type(Accrue_Halo), intent(in) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_iaccumulate(sendbuf, recvbuf, entry, op, halo, request, ierror) &
-        BINDING("halo_iaccumulate")
-      import
-      type(*), dimension(..), intent(in), asynchronous :: sendbuf
-      type(*), dimension(..), asynchronous :: recvbuf
-      type(MPI_Datatype), intent(in) :: entry
-      type(MPI_Op), intent(in) :: op
-      type(Accrue_Halo), intent(in) :: halo
-      type(Accrue_Request), intent(out) :: request
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_iupdate(ownerbuf, ghostbuf, entry, halo, request, ierror) &
-        BINDING("halo_iupdate")
-      import
-      type(*), dimension(..), intent(in), asynchronous :: ownerbuf
-      type(*), dimension(..), asynchronous :: ghostbuf
-      type(MPI_Datatype), intent(in) :: entry
-      type(Accrue_Halo), intent(in) :: halo
-      type(Accrue_Request), intent(out) :: request
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_iaccumulate_fields(nfields, fields, entry, op, halo, request, ierror) &
-        BINDING("halo_iaccumulate_fields")
-      import
-      integer(c_int), value :: nfields
-      type(c_ptr), intent(in) :: fields(*)
-      type(MPI_Datatype), intent(in) :: entry
-      type(MPI_Op), intent(in) :: op
-      type(Accrue_Halo), intent(in) :: halo
-      type(Accrue_Request), intent(out) :: request
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_exchange(nfields, fields, direction, halo, ierror) &
-        BINDING("halo_exchange")
-      import
-      integer(c_int), value :: nfields, direction
-      type(Accrue_Field), intent(in) :: fields(*)
-      type(Accrue_Halo), intent(in) :: halo
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Halo_iexchange(nfields, fields, direction, halo, request, ierror) &
-        BINDING("halo_iexchange")
-      import
-      integer(c_int), value :: nfields, direction
-      type(Accrue_Field), intent(in) :: fields(*)
-      type(Accrue_Halo), intent(in) :: halo
-      type(Accrue_Request), intent(out) :: request
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Win_allocate(size, disp_unit, info, comm, baseptr, win, ierror) &
-        BINDING("win_allocate")
-      import
-      integer(MPI_ADDRESS_KIND), value :: size
-      integer(c_int), value :: disp_unit
-      type(MPI_Info), intent(in) :: info
-      type(MPI_Comm), intent(in) :: comm
-      type(c_ptr), intent(out) :: baseptr
-      type(MPI_Win), intent(out) :: win
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Win_free(win, ierror) BINDING("win_free")
-      import
-      type(MPI_Win), intent(inout) :: win
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Fetch_and_op(origin, result, datatype, target, disp, op, win, ierror) &
-        BINDING("fetch_and_op")
-      import
-      type(*), dimension(..), intent(in) :: origin
-      type(*), dimension(..), asynchronous :: result
-      type(MPI_Datatype), intent(in) :: datatype
-      integer(c_int), value :: target
-      integer(MPI_ADDRESS_KIND), value :: disp
-      type(MPI_Op), intent(in) :: op
-      type(MPI_Win), intent(in) :: win
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Compare_and_swap(origin, compare, result, datatype, target, disp, win, &
-        ierror) BINDING("compare_and_swap")
-      import
-      type(*), dimension(..), intent(in) :: origin, compare
-      type(*), dimension(..), asynchronous :: result
-      type(MPI_Datatype), intent(in) :: datatype
-      integer(c_int), value :: target
-      integer(MPI_ADDRESS_KIND), value :: disp
-      type(MPI_Win), intent(in) :: win
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Win_attach(win, comm, ierror) BINDING("win_attach")
-      import
-      type(MPI_Win), intent(in) :: win
-      type(MPI_Comm), intent(in) :: comm
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Win_detach(win, ierror) BINDING("win_detach")
-      import
-      type(MPI_Win), intent(in) :: win
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Win_flush(target, win, ierror) BINDING("win_flush")
-      import
-      integer(c_int), value :: target
-      type(MPI_Win), intent(in) :: win
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Win_flush_all(win, ierror) BINDING("win_flush_all")
-      import
-      type(MPI_Win), intent(in) :: win
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Win_fence(win, ierror) BINDING("win_fence")
-      import
-      type(MPI_Win), intent(in) :: win
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Alloc_shared(size, comm, baseptr, ierror) BINDING("alloc_shared")
-      import
-      integer(MPI_ADDRESS_KIND), value :: size
-      type(MPI_Comm), intent(in) :: comm
-      type(c_ptr), intent(out) :: baseptr
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
-
-    subroutine Accrue_Free_shared(base, ierror) BINDING("free_shared")
-      import
-      type(*), dimension(..), asynchronous :: base
-      integer(c_int), optional, intent(out) :: ierror
-    end subroutine
+  interface operator(/=)
+    module procedure request_unequal, halo_unequal
   end interface
 
 contains
 
-  subroutine Accrue_Test(request, flag, status, ierror)
-    type(Accrue_Request), intent(inout) :: request
-    logical, intent(out) :: flag
-    type(MPI_Status) :: status
-    integer, optional, intent(out) :: ierror
-    integer(c_int) :: c_flag
-    interface
-      subroutine c_test(request, flag, status, ierror) BINDING("test")
-        import
-        type(Accrue_Request), intent(inout) :: request
-        integer(c_int), intent(out) :: flag
-        type(MPI_Status) :: status
-        integer(c_int), optional, intent(out) :: ierror
-      end subroutine
-    end interface
-    call c_test(request, c_flag, status, ierror)
-    flag = c_flag /= 0
-  end subroutine
+  elemental logical function request_equal(a, b)
+    type(Accrue_Request), intent(in) :: a, b
+    request_equal = a%MPI_VAL == b%MPI_VAL
+  end function
 
-  subroutine Accrue_Testall(count, requests, flag, statuses, ierror)
-    integer, intent(in) :: count
-    type(Accrue_Request), intent(inout) :: requests(*)
-    logical, intent(out) :: flag
-    type(MPI_Status) :: statuses(*)
-    integer, optional, intent(out) :: ierror
-    integer(c_int) :: c_flag
-    interface
-      subroutine c_testall(count, requests, flag, statuses, ierror) BINDING("testall")
-        import
-        integer(c_int), value :: count
-        type(Accrue_Request), intent(inout) :: requests(*)
-        integer(c_int), intent(out) :: flag
-        type(MPI_Status) :: statuses(*)
-        integer(c_int), optional, intent(out) :: ierror
-      end subroutine
-    end interface
-    call c_testall(count, requests, c_flag, statuses, ierror)
-    flag = c_flag /= 0
-  end subroutine
+  elemental logical function request_unequal(a, b)
+    type(Accrue_Request), intent(in) :: a, b
+    request_unequal = a%MPI_VAL /= b%MPI_VAL
+  end function
 
-  subroutine Accrue_Get_stat(name, value, ierror)
-    character(len=*), intent(in) :: name
-    integer(MPI_COUNT_KIND), intent(out) :: value
-    integer, optional, intent(out) :: ierror
-    interface
-      subroutine c_get_stat(name, value, ierror) BINDING("get_stat")
-        import
-        character(kind=c_char), intent(in) :: name(*)
-        integer(MPI_COUNT_KIND), intent(out) :: value
-        integer(c_int), optional, intent(out) :: ierror
-      end subroutine
-    end interface
-    call c_get_stat(trim(name) // c_null_char, value, ierror)
-  end subroutine
+  elemental logical function halo_equal(a, b)
+    type(Accrue_Halo), intent(in) :: a, b
+    halo_equal = a%MPI_VAL == b%MPI_VAL
+  end function
 
-  function Accrue_Last_error() result(text)
-    character(len=:), allocatable :: text
-    character(kind=c_char), pointer :: letters(:)
-    type(c_ptr) :: address
-    integer(c_size_t) :: length
-    interface
-      type(c_ptr) function c_last_error(length) BINDING("last_error")
-        import
-        integer(c_size_t), intent(out) :: length
-      end function
-    end interface
-    address = c_last_error(length)
-    call c_f_pointer(address, letters, [length])
-    allocate (character(len=length) :: text)
-    text = transfer(letters, text)
+  elemental logical function halo_unequal(a, b)
+    type(Accrue_Halo), intent(in) :: a, b
+    halo_unequal = a%MPI_VAL /= b%MPI_VAL
   end function
 
 end module
+
+#define MODULE_NAME accrue_f08
+#define HANDLES accrue_f08_handles
+#define DEFAULT_COUNTS accrue_f08_default_counts
+#define LARGE_COUNTS accrue_f08_large_counts
+#define COMM_TYPE type(MPI_Comm)
+#define INFO_TYPE type(MPI_Info)
+#define DATATYPE_TYPE type(MPI_Datatype)
+#define OP_TYPE type(MPI_Op)
+#define WIN_TYPE type(MPI_Win)
+#define REQUEST_TYPE type(Accrue_Request)
+#define HALO_TYPE type(Accrue_Halo)
+#define STATUS_TYPE type(MPI_Status)
+#define STATUS_SHAPE
+#include "modules.inc"
+
+subroutine report_f08_constants() bind(C, name="accrue_f08_report_f08_constants")
+  use mpi_f08, only: MPI_BOTTOM, MPI_IN_PLACE, MPI_STATUS_IGNORE, MPI_STATUSES_IGNORE
+#include "constants.inc"
+end subroutine

@@ -1,7 +1,8 @@
-/* The C side of accrue_f08: each function converts its arguments and makes the one C call. */
+/* The C side of both modules: each function converts its arguments and makes the one C call. */
 #include "fortran/convert.h"
 
 #include <accrue.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define COUNT int
@@ -19,35 +20,62 @@ void accrue_f08_comm_dup(const MPI_Fint *comm, const MPI_Fint *info, MPI_Fint *n
     *newcomm = MPI_Comm_c2f(made);
 }
 
-void accrue_f08_wait(Accrue_Request *request, MPI_Status *status, int *ierror)
+void accrue_f08_wait(int *request, MPI_Status *status, int *ierror)
 {
-    ierror_set(ierror, Accrue_Wait(request, status_f2c(status)));
+    handle_set(request, ierror, Accrue_Wait(&slot_of(*request)->request, status_f2c(status)));
 }
 
-void accrue_f08_waitall(int count, Accrue_Request requests[], MPI_Status *statuses, int *ierror)
+void accrue_f08_test(int *request, int *flag, MPI_Status *status, int *ierror)
 {
+    *flag = 0;
+    handle_set(request, ierror, Accrue_Test(&slot_of(*request)->request, flag, status_f2c(status)));
+}
+
+enum { REQUESTS_ROOM = 64 };
+
+/* NULL if there is no memory, which the calls refuse. */
+static Accrue_Request *requests_f2c(int count, const int handles[],
+                                    Accrue_Request room[REQUESTS_ROOM])
+{
+    Accrue_Request *requests =
+        count <= REQUESTS_ROOM ? room : malloc((size_t)count * sizeof(Accrue_Request));
+    for (int i = 0; requests && i < count; i++)
+        requests[i] = slot_of(handles[i])->request;
+    return requests;
+}
+
+static void requests_c2f(int count, Accrue_Request requests[], int handles[])
+{
+    for (int i = 0; requests && i < count; i++) {
+        slot_of(handles[i])->request = requests[i];
+        slot_settle(&handles[i]);
+    }
+    if (count > REQUESTS_ROOM)
+        free((void *)requests);
+}
+
+void accrue_f08_waitall(int count, int handles[], MPI_Status *statuses, int *ierror)
+{
+    Accrue_Request room[REQUESTS_ROOM], *requests = requests_f2c(count, handles, room);
     ierror_set(ierror, Accrue_Waitall(count, requests, status_f2c(statuses)));
+    requests_c2f(count, requests, handles);
 }
 
-void accrue_f08_waitany(int count, Accrue_Request requests[], int *index, MPI_Status *status,
-                        int *ierror)
+void accrue_f08_waitany(int count, int handles[], int *index, MPI_Status *status, int *ierror)
 {
+    Accrue_Request room[REQUESTS_ROOM], *requests = requests_f2c(count, handles, room);
     int found = MPI_UNDEFINED;
     ierror_set(ierror, Accrue_Waitany(count, requests, &found, status_f2c(status)));
+    requests_c2f(count, requests, handles);
     *index = found == MPI_UNDEFINED ? MPI_UNDEFINED : found + 1;
 }
 
-void accrue_f08_test(Accrue_Request *request, int *flag, MPI_Status *status, int *ierror)
+void accrue_f08_testall(int count, int handles[], int *flag, MPI_Status *statuses, int *ierror)
 {
-    *flag = 0;
-    ierror_set(ierror, Accrue_Test(request, flag, status_f2c(status)));
-}
-
-void accrue_f08_testall(int count, Accrue_Request requests[], int *flag, MPI_Status *statuses,
-                        int *ierror)
-{
+    Accrue_Request room[REQUESTS_ROOM], *requests = requests_f2c(count, handles, room);
     *flag = 0;
     ierror_set(ierror, Accrue_Testall(count, requests, flag, status_f2c(statuses)));
+    requests_c2f(count, requests, handles);
 }
 
 void accrue_f08_win_allocate(MPI_Aint size, int disp_unit, const MPI_Fint *info,

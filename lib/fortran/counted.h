@@ -27,29 +27,31 @@ void BINDING(sendrecv)(const CFI_cdesc_t *sendbuf, COUNT sendcount, const MPI_Fi
 }
 
 void BINDING(irecv)(const CFI_cdesc_t *buf, COUNT count, const MPI_Fint *type, const MPI_Fint *op,
-                    int source, int tag, const MPI_Fint *comm, Accrue_Request *request, int *ierror)
+                    int source, int tag, const MPI_Fint *comm, int *request, int *ierror)
 {
-    ierror_set(ierror,
+    handle_set(request, ierror,
                MPIX_Irecv_accumulate(buffer_f2c(buf), count, MPI_Type_f2c(*type), MPI_Op_f2c(*op),
-                                     source, tag, MPI_Comm_f2c(*comm), request));
+                                     source, tag, MPI_Comm_f2c(*comm), request_new(request)));
 }
 
 void BINDING(isend)(const CFI_cdesc_t *buf, COUNT count, const MPI_Fint *type, int dest, int tag,
-                    const MPI_Fint *comm, Accrue_Request *request, int *ierror)
+                    const MPI_Fint *comm, int *request, int *ierror)
 {
-    ierror_set(ierror, MPIX_Isend_accumulate(buffer_f2c(buf), count, MPI_Type_f2c(*type), dest, tag,
-                                             MPI_Comm_f2c(*comm), request));
+    handle_set(request, ierror,
+               MPIX_Isend_accumulate(buffer_f2c(buf), count, MPI_Type_f2c(*type), dest, tag,
+                                     MPI_Comm_f2c(*comm), request_new(request)));
 }
 
 void BINDING(isendrecv)(const CFI_cdesc_t *sendbuf, COUNT sendcount, const MPI_Fint *sendtype,
                         int dest, int sendtag, const CFI_cdesc_t *recvbuf, COUNT recvcount,
                         const MPI_Fint *recvtype, const MPI_Fint *op, int source, int recvtag,
-                        const MPI_Fint *comm, Accrue_Request *request, int *ierror)
+                        const MPI_Fint *comm, int *request, int *ierror)
 {
-    ierror_set(ierror, MPIX_Isendrecv_accumulate(
-                           buffer_f2c(sendbuf), sendcount, MPI_Type_f2c(*sendtype), dest, sendtag,
-                           buffer_f2c(recvbuf), recvcount, MPI_Type_f2c(*recvtype), MPI_Op_f2c(*op),
-                           source, recvtag, MPI_Comm_f2c(*comm), request));
+    handle_set(request, ierror,
+               MPIX_Isendrecv_accumulate(buffer_f2c(sendbuf), sendcount, MPI_Type_f2c(*sendtype),
+                                         dest, sendtag, buffer_f2c(recvbuf), recvcount,
+                                         MPI_Type_f2c(*recvtype), MPI_Op_f2c(*op), source, recvtag,
+                                         MPI_Comm_f2c(*comm), request_new(request)));
 }
 
 void BINDING(accumulate)(const CFI_cdesc_t *origin, COUNT origin_count, const MPI_Fint *origin_type,

@@ -1,8 +1,5 @@
-! The calls that take counts, for one COUNT_KIND. BINDING names their C side, in counted.h.
-  use, intrinsic :: iso_c_binding, only: c_int
-  use mpi_f08, only: MPI_ADDRESS_KIND, MPI_Comm, MPI_COUNT_KIND, MPI_Datatype, MPI_Op, &
-      MPI_Status, MPI_Win
-  use accrue_f08_types, only: Accrue_Request
+! The calls that take counts, for one COUNT_KIND, after a module's use statements.
+! BINDING names their C side, in counted.h.
   implicit none
   private
   public :: MPIX_Recv_accumulate, MPIX_Send_accumulate, MPIX_Sendrecv_accumulate, &
@@ -16,11 +13,11 @@
       import
       type(*), dimension(..) :: buf
       integer(COUNT_KIND), value :: count
-      type(MPI_Datatype), intent(in) :: type
-      type(MPI_Op), intent(in) :: op
+      DATATYPE_TYPE, intent(in) :: type
+      OP_TYPE, intent(in) :: op
       integer(c_int), value :: source, tag
-      type(MPI_Comm), intent(in) :: comm
-      type(MPI_Status) :: status
+      COMM_TYPE, intent(in) :: comm
+      STATUS_TYPE :: status STATUS_SHAPE
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -30,9 +27,9 @@
       import
       type(*), dimension(..), intent(in) :: buf
       integer(COUNT_KIND), value :: count
-      type(MPI_Datatype), intent(in) :: type
+      DATATYPE_TYPE, intent(in) :: type
       integer(c_int), value :: dest, tag
-      type(MPI_Comm), intent(in) :: comm
+      COMM_TYPE, intent(in) :: comm
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -43,12 +40,12 @@
       import
       type(*), dimension(..), intent(in) :: sendbuf
       integer(COUNT_KIND), value :: sendcount, recvcount
-      type(MPI_Datatype), intent(in) :: sendtype, recvtype
+      DATATYPE_TYPE, intent(in) :: sendtype, recvtype
       integer(c_int), value :: dest, sendtag, source, recvtag
       type(*), dimension(..) :: recvbuf
-      type(MPI_Op), intent(in) :: op
-      type(MPI_Comm), intent(in) :: comm
-      type(MPI_Status) :: status
+      OP_TYPE, intent(in) :: op
+      COMM_TYPE, intent(in) :: comm
+      STATUS_TYPE :: status STATUS_SHAPE
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -58,11 +55,11 @@
       import
       type(*), dimension(..), asynchronous :: buf
       integer(COUNT_KIND), value :: count
-      type(MPI_Datatype), intent(in) :: type
-      type(MPI_Op), intent(in) :: op
+      DATATYPE_TYPE, intent(in) :: type
+      OP_TYPE, intent(in) :: op
       integer(c_int), value :: source, tag
-      type(MPI_Comm), intent(in) :: comm
-      type(Accrue_Request), intent(out) :: request
+      COMM_TYPE, intent(in) :: comm
+      REQUEST_TYPE, intent(out) :: request
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -72,10 +69,10 @@
       import
       type(*), dimension(..), intent(in), asynchronous :: buf
       integer(COUNT_KIND), value :: count
-      type(MPI_Datatype), intent(in) :: type
+      DATATYPE_TYPE, intent(in) :: type
       integer(c_int), value :: dest, tag
-      type(MPI_Comm), intent(in) :: comm
-      type(Accrue_Request), intent(out) :: request
+      COMM_TYPE, intent(in) :: comm
+      REQUEST_TYPE, intent(out) :: request
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -86,12 +83,12 @@
       import
       type(*), dimension(..), intent(in), asynchronous :: sendbuf
       integer(COUNT_KIND), value :: sendcount, recvcount
-      type(MPI_Datatype), intent(in) :: sendtype, recvtype
+      DATATYPE_TYPE, intent(in) :: sendtype, recvtype
       integer(c_int), value :: dest, sendtag, source, recvtag
       type(*), dimension(..), asynchronous :: recvbuf
-      type(MPI_Op), intent(in) :: op
-      type(MPI_Comm), intent(in) :: comm
-      type(Accrue_Request), intent(out) :: request
+      OP_TYPE, intent(in) :: op
+      COMM_TYPE, intent(in) :: comm
+      REQUEST_TYPE, intent(out) :: request
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -102,11 +99,11 @@
       import
       type(*), dimension(..), intent(in) :: origin
       integer(COUNT_KIND), value :: origin_count, target_count
-      type(MPI_Datatype), intent(in) :: origin_type, target_type
+      DATATYPE_TYPE, intent(in) :: origin_type, target_type
       integer(c_int), value :: target
-      integer(MPI_ADDRESS_KIND), value :: disp
-      type(MPI_Op), intent(in) :: op
-      type(MPI_Win), intent(in) :: win
+      integer(c_intptr_t), value :: disp
+      OP_TYPE, intent(in) :: op
+      WIN_TYPE, intent(in) :: win
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -117,11 +114,11 @@
       import
       type(*), dimension(..), intent(in) :: origin
       integer(COUNT_KIND), value :: origin_count, target_count
-      type(MPI_Datatype), intent(in) :: origin_type, target_type
+      DATATYPE_TYPE, intent(in) :: origin_type, target_type
       integer(c_int), value :: target, counter
-      integer(MPI_ADDRESS_KIND), value :: disp
-      type(MPI_Op), intent(in) :: op
-      type(MPI_Win), intent(in) :: win
+      integer(c_intptr_t), value :: disp
+      OP_TYPE, intent(in) :: op
+      WIN_TYPE, intent(in) :: win
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -132,12 +129,12 @@
       import
       type(*), dimension(..), intent(in) :: origin
       integer(COUNT_KIND), value :: count
-      type(MPI_Datatype), intent(in) :: entry
+      DATATYPE_TYPE, intent(in) :: entry
       integer(c_int), value :: target
-      integer(MPI_ADDRESS_KIND), value :: disp
+      integer(c_intptr_t), value :: disp
       integer(c_int), intent(in) :: indices(*)
-      type(MPI_Op), intent(in) :: op
-      type(MPI_Win), intent(in) :: win
+      OP_TYPE, intent(in) :: op
+      WIN_TYPE, intent(in) :: win
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -148,10 +145,10 @@
       import
       type(*), dimension(..), asynchronous :: origin
       integer(COUNT_KIND), value :: origin_count, target_count
-      type(MPI_Datatype), intent(in) :: origin_type, target_type
+      DATATYPE_TYPE, intent(in) :: origin_type, target_type
       integer(c_int), value :: target
-      integer(MPI_ADDRESS_KIND), value :: disp
-      type(MPI_Win), intent(in) :: win
+      integer(c_intptr_t), value :: disp
+      WIN_TYPE, intent(in) :: win
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -164,11 +161,11 @@
       type(*), dimension(..), intent(in) :: origin
       type(*), dimension(..), asynchronous :: result
       integer(COUNT_KIND), value :: origin_count, result_count, target_count
-      type(MPI_Datatype), intent(in) :: origin_type, result_type, target_type
+      DATATYPE_TYPE, intent(in) :: origin_type, result_type, target_type
       integer(c_int), value :: target
-      integer(MPI_ADDRESS_KIND), value :: disp
-      type(MPI_Op), intent(in) :: op
-      type(MPI_Win), intent(in) :: win
+      integer(c_intptr_t), value :: disp
+      OP_TYPE, intent(in) :: op
+      WIN_TYPE, intent(in) :: win
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -178,7 +175,7 @@
       import
       integer(c_int), value :: counter
       integer(COUNT_KIND), value :: count
-      type(MPI_Win), intent(in) :: win
+      WIN_TYPE, intent(in) :: win
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
   end interface
@@ -200,7 +197,7 @@
       import
       integer(c_int), value :: counter
       integer(COUNT_KIND), value :: count
-      type(MPI_Win), intent(in) :: win
+      WIN_TYPE, intent(in) :: win
       integer(c_int), intent(out) :: flag
       integer(c_int), optional, intent(out) :: ierror
     end subroutine
@@ -211,7 +208,7 @@ contains
   subroutine win_test_notify(counter, count, win, flag, ierror)
     integer, intent(in) :: counter
     integer(COUNT_KIND), intent(in) :: count
-    type(MPI_Win), intent(in) :: win
+    WIN_TYPE, intent(in) :: win
     logical, intent(out) :: flag
     integer, optional, intent(out) :: ierror
     integer(c_int) :: c_flag

@@ -26,7 +26,7 @@ static const struct suite {
     {"meshes", suite_meshes, "sums on spectral-element meshes"},
     {"setup", suite_setup, "making a halo and changing its lists"},
     {"onesided", suite_onesided, "updates with a flush, in streams and with notification"},
-#ifdef HAVE_FORTRAN
+#ifdef HAVE_MPI_F08
     {"fortran", suite_fortran, "the same calls from C and from Fortran"},
 #endif
 };

@@ -24,6 +24,7 @@ for source in "$work"/*.c; do
     verify c_example "${source##*/}"
 done
 for source in "$work"/*.f90; do
+    grep -q '^#define HAVE_MPI_F08' config.h || ! grep -q mpi_f08 "$source" || continue
     [ -z "$MPIFC" ] || verify fortran_example "${source##*/}"
 done
 finish

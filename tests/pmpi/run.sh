@@ -60,7 +60,7 @@ check a_bad_setting_leaves_windows_to_mpi_and_says_so
 check a_program_without_windows_gets_no_thread
 check a_missing_program_is_named
 check a_program_for_another_mpi_is_refused
-if grep -q '^#define HAVE_FORTRAN' config.h; then
+if grep -q '^#define HAVE_MPI_F08' config.h; then
     for binding in 1 2 3; do
         check fortran_is_left_wholly_alone $binding
     done
