@@ -69,6 +69,19 @@ static int64_t step_head_start(const struct exchange *exchange, const struct ste
     return exchange->overlapping ? min64(sent, common) : common;
 }
 
+/* A long message moves only while both ranks attend to it, so local work comes after those. */
+static bool steps_hold_up_neighbours(const struct exchange *exchange)
+{
+    enum { LONG_BYTES = 128 * KIB };
+    for (int i = exchange->turn; i < exchange->schedule->nsteps; i++) {
+        const struct receive *receive = &exchange->inflows[i].receive;
+        if (exchange->schedule->steps[i].rank != STEP_LOCAL &&
+            receive->sink.capacity > LONG_BYTES && !receive->arrived && !receive->done)
+            return true;
+    }
+    return exchange->unread < exchange->schedule->nsends;
+}
+
 static void step_advance(struct exchange *exchange, int index)
 {
     const struct step *step = &exchange->schedule->steps[index];
@@ -78,8 +91,7 @@ static void step_advance(struct exchange *exchange, int index)
         return;
     const bool is_open = (index == exchange->turn || !step->ordered) && !exchange->overlapping;
     if (step->rank == STEP_LOCAL) {
-        /* Neighbours would otherwise wait through it for the rest of a long message. */
-        if (is_open && exchange->unread == exchange->schedule->nsends)
+        if (is_open && !steps_hold_up_neighbours(exchange))
             step_run_locally(exchange, inflow);
         return;
     }
