@@ -33,6 +33,7 @@ include lib/rma/local.mk
 include lib/fortran/local.mk
 include lib/info/local.mk
 include lib/pmpi/local.mk
+include lib/python/local.mk
 include lib/package/local.mk
 
 include prototypes/local.mk

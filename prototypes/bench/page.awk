@@ -56,18 +56,21 @@ function table_print(suites,    names, n, s, c, k, line, text, rule, shown) {
 }
 
 # The host route does not depend on Accrue's transport.
-NR == FNR && FNR > 1 && !($2 == "mpi" && $8 == "host") {
-    column = $1 ($2 == "tcp" ? ", TCP" : $2 == "mpi" ? ", its own TCP" : "")
+NR == FNR && FNR > 1 && !($2 == "tcp-mpi" && ($8 == "host" || $11 != "baseline")) {
+    column = $1 ($2 == "shm" ? "" : ", TCP")
     enlist("columns", column)
     measured[$3, column]
     if ($3 == "setup")
         line = $8 ", µs"
     else if ($3 == "memory")
         line = ($4 == "set-up" ? "" : $4 ", ") $8 ", MiB"
-    else if ($11 == "" || ($8 == "shared" && $11 == "baseline"))
+    else if ($11 == "" || ($8 == "shared" && $11 == "baseline") ||
+             ($8 == "helper" && $4 ~ /^allocated|patch|stream/ && $4 !~ /busy/))
         next
     else
         line = ($3 != "exchange" ? $4 : $7 " pages") ", " $8 ($11 == "baseline" ? "" : " over " $11)
+    if ($2 == "tcp-mpi")
+        line = line " through MPI"
     enlist($3, line)
     if ($3 == "setup" || $3 == "memory")
         value_add(line, column)
