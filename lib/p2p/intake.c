@@ -227,22 +227,24 @@ void intake_open(struct intake *intake, char *area)
 static void intake_finish(struct intake *intake, int64_t bytes)
 {
     struct sink *sink = &intake->sink;
+    const bool is_long = bytes >= host.read_min; /* a short one may not have the lock */
     int64_t staged = 0;
     sink->limit = sink->capacity;
     for (int64_t i = 0; i < intake->taken_count; i++) {
         const int64_t start = intake->taken[i].end;
         const int64_t end = i + 1 < intake->taken_count ? intake->taken[i + 1].start : bytes;
         if (start < end) {
-            stats_buffer(end - start);
             sink_put(sink, start, intake->hook.area + start, end - start, true);
             staged += end - start;
         }
     }
     sink_finish(sink, bytes, true);
-    stats_buffer(-staged);
+    if (is_long) {
+        stats_buffer(staged);
+        stats_buffer(-staged);
+    }
     if (staged > 0 || bytes == 0)
-        stats_count_staged(bytes < host.read_min ? STAT_staged_short_messages : intake->outcome,
-                           staged);
+        stats_count_staged(is_long ? intake->outcome : STAT_staged_short_messages, staged);
     if (staged < bytes)
         stats_count(STAT_host_streamed_messages, bytes - staged);
     if (intake->pushed > 0)

@@ -211,10 +211,12 @@ static void phase_run(struct round *round, int phase)
 static void round_visit_own(const struct round *round, bool stores, size_t bytes)
 {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, harness.rank, 0, round->fixture.win);
+    helper_meet();
     if (stores)
         memcpy(round->fixture.bytes, round->models[harness.rank], bytes);
     else
         EXPECT_BYTES(round->fixture.bytes, round->models[harness.rank], bytes);
+    helper_meet();
     MPI_Win_unlock(harness.rank, round->fixture.win);
 }
 

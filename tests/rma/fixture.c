@@ -61,6 +61,11 @@ bool flavor_is_possible(enum flavor flavor)
     return flavor != SHARED || harness.route == ROUTE_SHM;
 }
 
+void helper_meet(void)
+{
+    (void)harness_stat("rma_bytes");
+}
+
 int rank_after(int rank)
 {
     return (rank + 1) % harness.size;

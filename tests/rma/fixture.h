@@ -31,6 +31,10 @@ struct fixture fixture_of_values(int64_t count);
 /* Whether the job allows it: a shared window needs one node. */
 bool flavor_is_possible(enum flavor flavor);
 
+/* Orders this thread with the helper in a way that a race detector, which cannot follow news
+   through another process, can see. */
+void helper_meet(void);
+
 int rank_after(int rank);
 int rank_before(int rank);
 

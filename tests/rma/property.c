@@ -162,10 +162,7 @@ static void round_check_endings(const struct round *round)
             EXPECT_OK(Accrue_Win_wait_notify(origin, 1, round->fixture.win));
         else if (ending == BY_FLUSH)
             MPI_Recv(NULL, 0, MPI_BYTE, origin, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        /* This applies nothing. It orders this thread after the helper in a way that a race
-           detector, which cannot follow the news through another process, can see. */
-        if (ending == BY_FLUSH)
-            EXPECT_OK(Accrue_Win_flush(harness.rank, round->fixture.win));
+        helper_meet();
         if (ending != BY_FENCE)
             round_check_lane(round, origin);
     }
