@@ -539,8 +539,9 @@ bool host_route_at_once(const struct arguments *given, MPI_Status *status, int *
     }
     const int64_t whole =
         likely(bytes == view_bytes(target)) ? bytes : bytes - bytes % reducer->unit;
-    run_reduce(reducer->kernel, view_block(target), in.buffer,
-               &(struct run){.count = 1, .bytes = whole});
+    if (likely(whole > 0))
+        run_reduce(reducer->kernel, view_block(target), in.buffer,
+                   &(struct run){.count = 1, .bytes = whole});
     stats_count_staged(STAT_staged_short_messages, bytes);
     status_set(status, arrival.MPI_SOURCE, arrival.MPI_TAG, bytes);
     return true;

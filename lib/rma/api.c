@@ -167,19 +167,19 @@ static int call_run(struct window *window, const struct call *call)
 {
     const struct access *given = call->given;
     const struct layout *layout = call->target.layout;
+    const bool sends = !call->result.layout || call->origin.layout;
     struct reducer reducer;
     TRY(window_check_target(window, given->target));
     TRY(call_find_kernel(call, &reducer));
-    if (call->origin.layout)
+    if (sends)
         TRY(signature_check(call, &call->origin, ORIGIN_NAMES, true));
     if (call->result.layout)
         TRY(signature_check(call, &call->result, result_names(given), false));
 
     struct shape levels[BOX_AXES];
-    struct update update = {.origin = call->origin.layout ? &call->origin : NULL,
+    struct update update = {.origin = sends ? &call->origin : NULL,
                             .result = call->result.layout ? &call->result : NULL,
-                            .bytes =
-                                view_bytes(call->origin.layout ? &call->origin : &call->target),
+                            .bytes = view_bytes(sends ? &call->origin : &call->target),
                             .grain = update_grain(layout),
                             .code = reducer.code,
                             .counter = call->counter,
@@ -471,7 +471,6 @@ static int win_accumulate_indexed(const struct access *access, const int indices
     struct window *window = NULL;
     struct call call = {.given = access};
     TRY(window_find(win, &window));
-    call.origin.layout = &layout_of_nothing;
     TRY(operand_check(&access->origin, names, &call.origin));
     const int code = window_accumulate_indexed(window, &call, indices);
     layout_release(call.origin.layout);

@@ -6,6 +6,7 @@
 only_the_public_calls_and_the_hooks_are_exported() {
     {
         public_calls
+        grep -o 'accrue_takeover_[a-z_]*' "$srcdir/lib/rma/takeover.h"
         printf '%s\n' MPI_Op_free PMPI_Op_free MPI_Win_free PMPI_Win_free ucp_mem_map ucp_mem_query
         [ "$WITH_UCX" = no ] || printf '%s\n' ucp_tag_recv_nb ucp_tag_recv_nbx
     } | sort >"$work/expected"
