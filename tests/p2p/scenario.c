@@ -355,8 +355,17 @@ static void run_short_of_descriptors(int64_t spared)
     start_short_of(RLIMIT_NOFILE, (rlim_t)limit);
 }
 
+/* A stack that cannot grow is a fault in whichever function needs it, MPI's too. */
+__attribute__((noinline)) static void stack_grow(void)
+{
+    volatile char room[MIB];
+    for (size_t i = sizeof room; i > 0; i -= KIB)
+        room[i - 1] = 0;
+}
+
 static void run_short_of_address_space(int64_t mebibytes)
 {
+    stack_grow();
     ring_exchange(MPI_COMM_WORLD, long_length());
     start_short_of(RLIMIT_AS, (rlim_t)(harness_address_space() + mebibytes * MIB));
 }
