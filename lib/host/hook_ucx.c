@@ -5,15 +5,12 @@
 #include "host/receive_hook.h"
 
 #include "host/hook.h"
+#include "host/ucx_completion.h"
 #include "host/ucx_survey.h"
 #include "util/base.h"
 
 #include <pthread.h>
 #include <stdbool.h>
-
-#pragma GCC visibility push(default)
-#include <ucp/api/ucp.h>
-#pragma GCC visibility pop
 
 static __typeof__(ucp_tag_recv_nbx) on_tag_receive;
 static __typeof__(ucp_tag_recv_nb) on_older_tag_receive;
@@ -25,6 +22,7 @@ enum { PREFETCH_MAX = 8 * KIB };
 static _Thread_local struct receive_hook *this_threads_hook;
 static ucp_datatype_t hook_datatype;
 static bool has_datatype;
+static pthread_once_t prepared = PTHREAD_ONCE_INIT;
 
 static void *start_unpack(void *context, void *buffer, size_t count)
 {
@@ -67,9 +65,14 @@ static void create_datatype(void)
 
 void receive_hook_offer(struct receive_hook *hook)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_datatype);
+    pthread_once(&prepared, create_datatype);
     this_threads_hook = has_datatype ? hook : NULL;
+}
+
+void receive_hook_postpone(bool postpones)
+{
+    pthread_once(&prepared, create_datatype);
+    completions_postpone(postpones);
 }
 
 static enum fragments ucx_way = FRAGMENTS_IF_NETWORK;
@@ -115,18 +118,26 @@ static ucs_status_ptr_t on_tag_receive(ucp_worker_h worker, void *buffer, size_t
                                        ucp_tag_t tag, ucp_tag_t tag_mask,
                                        const ucp_request_param_t *param)
 {
-    struct receive_hook *hook = is_understood(param) ? hook_divert(buffer) : NULL;
-    if (likely(!hook))
+    if (!is_understood(param))
         return HOOK_NEXT(ucp_tag_recv_nbx)(worker, buffer, count, tag, tag_mask, param);
-    const ucp_request_param_t diverted = {.op_attr_mask =
-                                              param->op_attr_mask | UCP_OP_ATTR_FIELD_DATATYPE,
-                                          .request = param->request,
-                                          .cb = param->cb,
-                                          .datatype = hook_datatype,
-                                          .user_data = param->user_data,
-                                          .memory_type = param->memory_type,
-                                          .recv_info = param->recv_info};
-    return HOOK_NEXT(ucp_tag_recv_nbx)(worker, hook, 1, tag, tag_mask, &diverted);
+    struct receive_hook *hook = hook_divert(buffer);
+    const bool calls_back = param->op_attr_mask & UCP_OP_ATTR_FIELD_CALLBACK;
+    const ucp_tag_recv_nbx_callback_t callback =
+        calls_back ? completion_wrap(worker, param->cb.recv) : NULL;
+    if (likely(!hook && (!calls_back || callback == param->cb.recv)))
+        return HOOK_NEXT(ucp_tag_recv_nbx)(worker, buffer, count, tag, tag_mask, param);
+    const ucp_request_param_t changed = {.op_attr_mask = param->op_attr_mask |
+                                                         (hook ? UCP_OP_ATTR_FIELD_DATATYPE : 0),
+                                         .request = param->request,
+                                         .cb.recv = callback,
+                                         .datatype = hook ? hook_datatype : param->datatype,
+                                         .user_data = param->user_data,
+                                         .memory_type = param->memory_type,
+                                         .recv_info = param->recv_info};
+    ucs_status_ptr_t request = HOOK_NEXT(ucp_tag_recv_nbx)(
+        worker, hook ? hook : buffer, hook ? 1 : count, tag, tag_mask, &changed);
+    completion_posted();
+    return request;
 }
 
 /* Open MPI 4's non-blocking receive. */

@@ -90,6 +90,7 @@ int host_identify(void)
     host.read_min = is_open_mpi ? 4 * KIB : standard > 40 ? 8 * KIB : READ_MIN_LIMIT;
     host.raises_on_world = host.hangs_if_apart = !is_open_mpi && standard == 40;
     host.raises_on_self = strstr(library, "MPICH") && standard > 40;
+    host.loses_early_messages = strstr(library, "MPICH") && standard >= 50;
     host.may_move_bases = !is_open_mpi && standard <= 40;
     host.locates_windows = standard > 40 || (is_open_mpi && !strstr(library, "MPI v4."));
     host.frees_windows_first = !strstr(library, "MPICH");

@@ -40,6 +40,9 @@ extern struct host {
     /* A call returns MPI_SUCCESS once a handler of the user's has seen its error: MPICH 5.0. */
     bool forgets_errors;
 
+    /* A receive from any source never completes if UCX has its message already: MPICH 5.0. */
+    bool loses_early_messages;
+
     /* MPI_WIN_BASE may be where UCX's registration starts, before the window: MPICH 4.0. */
     bool may_move_bases;
 

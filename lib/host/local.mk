@@ -7,5 +7,6 @@ lib_libcore_la_SOURCES += \
 
 if HAVE_UCX
 lib_libcore_la_SOURCES += \
-    lib/host/hook_ucx.c lib/host/ucx_survey.c lib/host/ucx_survey.h
+    lib/host/hook_ucx.c lib/host/ucx_completion.c lib/host/ucx_completion.h \
+    lib/host/ucx_survey.c lib/host/ucx_survey.h
 endif

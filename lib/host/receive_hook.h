@@ -57,8 +57,12 @@ void receive_hook_close(struct receive_hook *hook);
 /* Brackets the MPI call that posts the receive, to catch it if this thread hands it to UCX. */
 #ifdef HAVE_UCX
 void receive_hook_offer(struct receive_hook *hook);
+
+/* Brackets it too, so that UCX does not complete the receive inside the call that posts it. */
+void receive_hook_postpone(bool postpones);
 #else
 #define receive_hook_offer(hook) ((void)0)
+#define receive_hook_postpone(postpones) ((void)(postpones))
 #endif
 
 #endif

@@ -327,9 +327,16 @@ static int open_receive(struct operation *operation, bool blocks, bool by_reques
     return MPI_SUCCESS;
 }
 
+static void guard_wildcard(const struct arguments *given, bool starts)
+{
+    if (unlikely(given->receives && given->receive.rank == MPI_ANY_SOURCE) &&
+        host.loses_early_messages)
+        receive_hook_postpone(starts);
+}
+
 /* MPI's blocking calls are its quickest. */
-static int transfer_whole(const struct arguments *given, const struct host_message *out,
-                          const struct host_message *in, MPI_Status *status)
+static int call_blocking(const struct arguments *given, const struct host_message *out,
+                         const struct host_message *in, MPI_Status *status)
 {
     const struct half *send = &given->send, *receive = &given->receive;
     if (given->sends && given->receives)
@@ -342,6 +349,15 @@ static int transfer_whole(const struct arguments *given, const struct host_messa
     return given->sends ? MPI_Send(out->buffer, out->amount.count, out->amount.type, send->rank,
                                    send->tag, given->comm)
                         : MPI_SUCCESS;
+}
+
+static int transfer_whole(const struct arguments *given, const struct host_message *out,
+                          const struct host_message *in, MPI_Status *status)
+{
+    guard_wildcard(given, true);
+    const int code = call_blocking(given, out, in, status);
+    guard_wildcard(given, false);
+    return code;
 }
 
 static void run_whole(struct operation *operation, const struct host_message *out,
@@ -375,6 +391,7 @@ static void post(struct operation *operation, const struct host_message *out,
     const bool wants_fragments = transfer->intake.hook.fragments != FRAGMENTS_NEVER;
     if (wants_fragments)
         receive_hook_offer(&transfer->intake.hook);
+    guard_wildcard(given, true);
     intake_may_call_mpi = !host.is_threaded;
     note_error(operation,
                waits_for_receive
@@ -384,6 +401,7 @@ static void post(struct operation *operation, const struct host_message *out,
                                receive->tag, given->comm, &transfer->requests[HOST_RECEIVE]),
                true);
     intake_may_call_mpi = false;
+    guard_wildcard(given, false);
     if (wants_fragments)
         receive_hook_offer(NULL);
 }

@@ -252,6 +252,36 @@ static void the_communicators_handler_is_called_once(void)
     MPI_Comm_free(&comm);
 }
 
+/* MPICH 5.0 by itself never completes such a receive between nodes. */
+static void a_wildcard_finds_a_message_that_came_first(void)
+{
+    MPI_Comm comm = harness_comm();
+    for (int i = 0; i < 8; i++) {
+        const int64_t count = i & 1 ? 1 : long_length(), room = i & 4 ? 1 : count;
+        uint64_t *message = items_new(2 * count, 1), *array = items_new(room, 1);
+        const int class = i & 4 ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
+        Accrue_Request requests[2];
+        MPI_Status status;
+        harness_note("case %d", i);
+        EXPECT_OK(MPIX_Isend_accumulate(message, i & 4 ? 2 * count : count, ITEM, next_rank(), i,
+                                        comm, &requests[0]));
+        harness_barrier();
+        if (i & 2)
+            EXPECT_OK(MPIX_Irecv_accumulate(array, room, ITEM, MPI_SUM, MPI_ANY_SOURCE, i, comm,
+                                            &requests[1]));
+        int code = i & 2 ? Accrue_Wait(&requests[1], &status)
+                         : MPIX_Recv_accumulate(array, room, ITEM, MPI_SUM, MPI_ANY_SOURCE, i, comm,
+                                                &status);
+        MPI_Error_class(code, &code);
+        EXPECT_EQ(code, class);
+        for (int64_t k = 0; k < count && class == MPI_SUCCESS && !harness_failed(); k++)
+            EXPECT(array[k] == 2 * message[k]);
+        EXPECT_OK(Accrue_Wait(&requests[0], MPI_STATUS_IGNORE));
+        free(message);
+        free(array);
+    }
+}
+
 /* MPI 4 gives them to MPI_COMM_SELF. */
 static void errors_without_a_communicator_follow_the_standard(void)
 {
@@ -389,6 +419,7 @@ HARNESS_MAIN(THREADED_JOBS
              TEST(null_outputs_are_refused),
              TEST(errors_without_a_communicator_reach_the_only_handler_that_is_set),
              TEST(the_communicators_handler_is_called_once),
+             TEST(a_wildcard_finds_a_message_that_came_first),
              TEST(errors_without_a_communicator_follow_the_standard),
              LONE_TEST(among_thousands_of_receives_only_the_truncated_one_fails),
              TEST(a_message_too_long_is_consumed_and_harms_nothing),
