@@ -99,8 +99,11 @@ OUT_OF_LINE static bool own_create(void)
     struct identity identity = {0};
     if (own_fd >= 0 && ftruncate(own_fd, sizeof *own) == 0 &&
         getentropy(&identity.secret, sizeof identity.secret) == 0 &&
-        (identity.address = own = outbox_map(own_fd)))
-        own->identity = identity;
+        (identity.address = outbox_map(own_fd))) {
+        struct shared_outbox *mapped = identity.address;
+        mapped->identity = identity;
+        own = mapped;
+    }
     lifetime_at_end(own_close);
     return own;
 }
