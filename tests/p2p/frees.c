@@ -81,6 +81,10 @@ static void messages_that_nobody_receives_give_their_credit_back(void)
             EXPECT_OK(MPIX_Isend_accumulate(items, i ? count : long_length(), ITEM, 1, i, comm,
                                             &requests[i]));
         ring_exchange(harness_comm(), 0);
+        if (harness.rank == 1 && comm != MPI_COMM_NULL)
+            MPI_Comm_free(&comm);
+        /* The refusal must come first: through the host MPI, a send that is kept waiting leaves. */
+        ring_exchange(harness_comm(), 0);
         if (harness.rank == 0) {
             EXPECT_ERROR(Accrue_Wait(&requests[0], MPI_STATUS_IGNORE), MPI_ERR_OTHER,
                          "rank 1 freed the communicator");
